@@ -1,0 +1,3 @@
+//! The `snowq` command.
+
+fn main() {}

@@ -1,0 +1,173 @@
+//! Owned values of any type, in any of their stored forms.
+
+use std::sync::Arc;
+
+use snowq_plan::{Type, Value};
+
+use super::decimal::Scale;
+use super::typed::{Stored, each_stored};
+use super::{Buffer, Cell, Cells, Column, IntCell, Strings, TypedColumn, each_cells, each_int};
+
+/// What the stored numbers of an [`Array`] stand for.
+#[derive(Clone, Debug, Default)]
+pub enum Coding {
+    /// Themselves. A Bool is 0 or 1; a Date or a Timestamp counts from 1970.
+    #[default]
+    Plain,
+    /// Doubles, as integers of at most 32 bits.
+    Decimal(Scale),
+    /// Text, as codes into a list. A null row holds a valid code too.
+    Text(Arc<Strings>),
+}
+
+impl PartialEq for Coding {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Coding::Plain, Coding::Plain) => true,
+            (Coding::Decimal(a), Coding::Decimal(b)) => a == b,
+            (Coding::Text(a), Coding::Text(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+}
+
+/// The values of a column.
+///
+/// Storage is as narrow as the values allow. Kernels read the *working form* alone: `i8` for Bool,
+/// `f64` for Double, and `i64` for the rest, text codes included.
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub(super) ty: Type,
+    pub(super) stored: Stored,
+    pub(super) coding: Coding,
+}
+
+impl Default for Array {
+    fn default() -> Self {
+        Array { ty: Type::Null, stored: Stored::I8(TypedColumn::default()), coding: Coding::Plain }
+    }
+}
+
+impl Array {
+    /// An array with no rows, in working form.
+    pub fn new(ty: Type) -> Self {
+        let mut array = Array::default();
+        array.clear_as(ty);
+        array
+    }
+
+    /// The number of rows.
+    #[inline]
+    pub fn len(&self) -> usize {
+        each_stored!(&self.stored, column => column.values.len())
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Empties the array and puts it in the working form of `ty`, keeping what memory it can.
+    pub fn clear_as(&mut self, ty: Type) {
+        match ty {
+            Type::Bool => _ = self.reset::<i8>(ty),
+            Type::Double => _ = self.reset::<f64>(ty),
+            Type::String => _ = self.reset_text(),
+            Type::Null | Type::Int64 | Type::Date | Type::Timestamp => _ = self.reset::<i64>(ty),
+        }
+    }
+
+    /// Empties the array, to be filled with plain values of `ty` stored as `T`.
+    #[inline]
+    pub fn reset<T: Cell>(&mut self, ty: Type) -> &mut TypedColumn<T> {
+        self.reset_coded(ty, &Coding::Plain)
+    }
+
+    /// Empties the array, to be filled with numbers that stand for values of `ty` by `coding`.
+    #[inline]
+    pub fn reset_coded<T: Cell>(&mut self, ty: Type, coding: &Coding) -> &mut TypedColumn<T> {
+        // Threads that count references to one dictionary at every batch would fight over the count.
+        if self.coding != *coding {
+            self.coding = coding.clone();
+        }
+        self.ty = ty;
+        cleared(&mut self.stored)
+    }
+
+    /// Empties the array, to be filled with codes and the strings that they point to.
+    pub fn reset_text(&mut self) -> (&mut TypedColumn<i64>, &mut Strings) {
+        let reusable = match &mut self.coding {
+            Coding::Text(strings) => Arc::get_mut(strings).map(Strings::clear).is_some(),
+            _ => false,
+        };
+        if !reusable {
+            self.coding = Coding::Text(Arc::default());
+        }
+        self.ty = Type::String;
+        let Coding::Text(strings) = &mut self.coding else { unreachable!("set just above") };
+        (cleared(&mut self.stored), Arc::make_mut(strings))
+    }
+
+    /// The null bytes: none at all, or one for each row.
+    #[inline]
+    pub fn nulls_mut(&mut self) -> &mut Buffer<u8> {
+        each_stored!(&mut self.stored, column => &mut column.nulls)
+    }
+
+    /// Appends a row to an array in working form. A value of another type is taken as null.
+    pub fn push(&mut self, value: &Value) {
+        let value = if value.ty() == self.ty { value } else { &Value::Null };
+        match (&mut self.stored, value) {
+            (Stored::I8(column), Value::Bool(value)) => column.push(Some(i8::from(*value))),
+            (Stored::F64(column), Value::Double(value)) => column.push(Some(*value)),
+            (Stored::I64(column), Value::Int64(n) | Value::Date(n) | Value::Timestamp(n)) => {
+                column.push(Some(*n));
+            }
+            (_, Value::String(text)) => self.push_text(text),
+            (stored, _) => each_stored!(stored, column => column.push(None)),
+        }
+    }
+
+    /// Appends a row to a String array in working form.
+    pub fn push_text(&mut self, text: &str) {
+        let (Stored::I64(codes), Coding::Text(strings)) = (&mut self.stored, &mut self.coding)
+        else {
+            panic!("text pushed to an array of {}", self.ty)
+        };
+        codes.push(Some(Arc::make_mut(strings).push(text)));
+    }
+
+    /// Becomes a copy of `from`, or of its `rows`, stored as `from` is.
+    pub fn gather(&mut self, from: &Column, rows: Option<&[u32]>) {
+        each_cells!(from.cells(), values => {
+            self.reset_coded(from.ty(), from.coding()).extend(values, from.nulls(), rows, |v| v);
+        });
+    }
+
+    /// Becomes a copy of `from`, or of its `rows`, in working form.
+    pub fn decode(&mut self, from: &Column, rows: Option<&[u32]>) {
+        let (ty, nulls) = (from.ty(), from.nulls());
+        match (from.coding(), from.cells()) {
+            _ if from.is_working_form() => self.gather(from, rows),
+            (Coding::Decimal(scale), cells) => each_int!(cells, codes => {
+                let scale = *scale;
+                let decode = move |code| scale.decode(IntCell::wide(code) as i32);
+                self.reset(ty).extend(codes, nulls, rows, decode);
+            }),
+            (_, Cells::I64(flags)) => self.reset(ty).extend(flags, nulls, rows, i8::wrap),
+            (coding, cells) => each_int!(cells, values => {
+                self.reset_coded(ty, coding).extend(values, nulls, rows, IntCell::wide);
+            }),
+        }
+    }
+}
+
+#[inline]
+fn cleared<T: Cell>(stored: &mut Stored) -> &mut TypedColumn<T> {
+    if T::stored(stored).is_none() {
+        *stored = T::store(TypedColumn::default());
+    }
+    let column = T::stored(stored).expect("stored as T just above");
+    column.clear();
+    column
+}

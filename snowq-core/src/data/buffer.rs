@@ -1,0 +1,237 @@
+//! A vector of plain values whose large allocations sit on huge pages.
+//!
+//! Touching fresh memory in 4 KiB pages costs more than most loops that fill it. `Vec` cannot be
+//! aligned to a huge page, which is the one reason that this type exists.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use crate::simd::vectorize;
+
+const HUGE_PAGE: usize = 2 << 20;
+const CACHE_LINE: usize = 64;
+
+/// A growable run of `Copy` values, aligned to a cache line or, when large, to a huge page.
+pub struct Buffer<T: Copy> {
+    // Invariant: `capacity` values were allocated with `Self::layout(capacity)`, unless it is zero,
+    // and the first `len` are initialised.
+    start: NonNull<T>,
+    len: usize,
+    capacity: usize,
+}
+
+// SAFETY: a buffer owns its values, as a `Vec` does.
+unsafe impl<T: Copy + Send> Send for Buffer<T> {}
+// SAFETY: as above.
+unsafe impl<T: Copy + Sync> Sync for Buffer<T> {}
+
+impl<T: Copy> Buffer<T> {
+    /// An empty buffer, which allocates nothing.
+    pub const fn new() -> Self {
+        const { assert!(size_of::<T>() > 0 && align_of::<T>() <= CACHE_LINE) };
+        Buffer { start: NonNull::dangling(), len: 0, capacity: 0 }
+    }
+
+    /// A buffer of `len` copies of `value`.
+    pub fn filled(len: usize, value: T) -> Self {
+        let mut buffer = Self::new();
+        buffer.resize(len, value);
+        buffer
+    }
+
+    fn layout(capacity: usize) -> Layout {
+        let bytes = capacity.saturating_mul(size_of::<T>());
+        let align = if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
+        Layout::from_size_align(bytes, align).expect("capacity overflow").pad_to_align()
+    }
+
+    /// How many values fit without another allocation.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Makes room for `more` values.
+    #[inline]
+    pub fn reserve(&mut self, more: usize) {
+        if more > self.capacity - self.len {
+            self.grow(more);
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, more: usize) {
+        let least = CACHE_LINE.div_ceil(size_of::<T>());
+        let capacity = self.len.saturating_add(more).max(self.capacity * 2).max(least);
+        let layout = Self::layout(capacity);
+        // SAFETY: the layout is not empty, since neither `T` nor `capacity` is.
+        let Some(start) = NonNull::new(unsafe { alloc::alloc(layout) }) else {
+            alloc::handle_alloc_error(layout)
+        };
+        #[cfg(all(target_os = "linux", not(miri)))]
+        if layout.align() == HUGE_PAGE {
+            // SAFETY: the range is ours, and this advice changes no contents. It may be ignored.
+            unsafe { libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
+        }
+        let mut grown = Buffer { start: start.cast(), len: 0, capacity };
+        grown.extend_from_slice(self);
+        *self = grown;
+    }
+
+    /// The next `count` slots past the end, which the caller fills before it adds to `len`.
+    #[inline(always)]
+    fn spare(&mut self, count: usize) -> &mut [MaybeUninit<T>] {
+        self.reserve(count);
+        // SAFETY: `reserve` has put these slots inside the allocation, and nothing else borrows it.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr().add(self.len).cast(), count) }
+    }
+
+    /// Appends `value(0)` to `value(count - 1)`, in a loop that the compiler can vectorise.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "a counted loop lets bounds checks be removed")]
+    pub fn extend_with(&mut self, count: usize, mut value: impl FnMut(usize) -> T) {
+        let spare = self.spare(count);
+        for index in 0..count {
+            spare[index].write(value(index));
+        }
+        self.len += count;
+    }
+
+    /// Appends `map` of each value of `from`, or of those at `rows`.
+    #[inline]
+    pub fn extend_mapped<A: Copy>(
+        &mut self,
+        from: &[A],
+        rows: Option<&[u32]>,
+        map: impl Fn(A) -> T,
+    ) {
+        let count = rows.map_or(from.len(), <[u32]>::len);
+        let spare = self.spare(count);
+        match rows {
+            None => vectorize(
+                #[inline(always)]
+                move || {
+                    for (slot, &value) in spare.iter_mut().zip(from) {
+                        slot.write(map(value));
+                    }
+                },
+            ),
+            Some(rows) => gather(spare, from, rows, map),
+        }
+        self.len += count;
+    }
+
+    /// Appends a copy of `values`.
+    #[inline]
+    pub fn extend_from_slice(&mut self, values: &[T]) {
+        let spare = self.spare(values.len());
+        // SAFETY: both runs have `values.len()` slots, and `spare` is borrowed exclusively.
+        unsafe { values.as_ptr().copy_to_nonoverlapping(spare.as_mut_ptr().cast(), values.len()) };
+        self.len += values.len();
+    }
+
+    /// Appends one value.
+    #[inline(always)]
+    pub fn push(&mut self, value: T) {
+        self.spare(1)[0].write(value);
+        self.len += 1;
+    }
+
+    /// Cuts the buffer to `len`, or pads it with `value`.
+    #[inline]
+    pub fn resize(&mut self, len: usize, value: T) {
+        self.truncate(len);
+        self.extend_with(len - self.len, |_| value);
+    }
+
+    /// Keeps at most the first `len` values.
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// Empties the buffer and keeps its memory.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+}
+
+/// Fills all of `out`, which is as long as `rows`. Four rows a turn keep the loop's own cost small.
+#[inline]
+fn gather<A: Copy, T>(out: &mut [MaybeUninit<T>], from: &[A], rows: &[u32], map: impl Fn(A) -> T) {
+    let ((quads, tail), (out_quads, out_tail)) = (rows.as_chunks::<4>(), out.as_chunks_mut::<4>());
+    for (slots, rows) in out_quads.iter_mut().zip(quads) {
+        *slots = rows.map(|row| MaybeUninit::new(map(from[row as usize])));
+    }
+    for (slot, &row) in out_tail.iter_mut().zip(tail) {
+        slot.write(map(from[row as usize]));
+    }
+}
+
+impl<T: Copy> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if self.capacity > 0 {
+            // SAFETY: by the invariant, this is the allocation's own layout.
+            unsafe { alloc::dealloc(self.start.as_ptr().cast(), Self::layout(self.capacity)) };
+        }
+    }
+}
+
+impl<T: Copy> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        // SAFETY: by the invariant, the first `len` values are initialised.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl<T: Copy> DerefMut for Buffer<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and the borrow is exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl<T: Copy> Default for Buffer<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: Copy> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::new();
+        copy.extend_from_slice(self);
+        copy
+    }
+}
+
+impl<T: Copy + fmt::Debug> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deref().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn growing_keeps_the_values_and_reaches_a_huge_page() {
+        let mut buffer = Buffer::new();
+        buffer.push(7u64);
+        buffer.extend_mapped(&[1u8, 2, 3], Some(&[2, 0, 0, 1, 2]), u64::from);
+        buffer.extend_mapped(&[4u8, 5], None, u64::from);
+        buffer.reserve(HUGE_PAGE);
+        assert_eq!(*buffer, [7, 3, 1, 1, 2, 3, 4, 5]);
+        assert_eq!(buffer.as_ptr().addr() % HUGE_PAGE, 0);
+    }
+}

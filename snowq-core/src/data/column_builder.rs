@@ -1,0 +1,257 @@
+//! Appends rows to a column, in the narrowest form that holds them.
+
+use std::mem;
+use std::sync::Arc;
+
+use snowq_plan::Type;
+
+use super::decimal::{MAX_DIGITS, Scale};
+use super::typed::{Stored, each_stored};
+use super::{
+    Array, Bounds, Buffer, Cell, Cells, Coding, Column, IntCell, Interner, Storage, Strings,
+    TypedColumn, each_int,
+};
+
+/// Text that a builder has copied.
+#[derive(Default)]
+pub(super) struct OwnText {
+    pub strings: Strings,
+    /// Present while `strings` has no repeats.
+    pub interner: Option<Interner>,
+}
+
+/// Collects the rows of one column into blocks, each of them one [`Array`].
+pub struct ColumnBuilder {
+    storage: Storage,
+    sealed: Vec<Array>,
+    block: Array,
+    /// The rows that the open block is expected to reach.
+    capacity: usize,
+    /// Once present, the codes of every block point here, whatever their `coding` says.
+    pub(super) text: Option<OwnText>,
+    decoded: Column,
+    codes: Buffer<i64>,
+}
+
+impl ColumnBuilder {
+    /// A builder for values of `ty`, with room for `capacity` rows.
+    pub fn new(ty: Type, storage: Storage, capacity: usize) -> Self {
+        let interns = ty == Type::String && storage != Storage::AsGiven;
+        ColumnBuilder {
+            storage,
+            sealed: Vec::new(),
+            block: Array { ty, ..Array::default() },
+            capacity,
+            text: interns
+                .then(|| OwnText { interner: Some(Interner::default()), ..OwnText::default() }),
+            decoded: Column::default(),
+            codes: Buffer::new(),
+        }
+    }
+
+    /// Appends `from`, or its `rows`.
+    pub fn append(&mut self, from: &Column, rows: Option<&[u32]>) {
+        let is_first = self.block.is_empty() && self.sealed.is_empty();
+        if is_first && self.text.is_none() {
+            self.block.coding = from.coding().clone();
+        }
+        let compact = self.storage != Storage::AsGiven;
+        match (from.ty(), from.cells()) {
+            (Type::String, _) if self.text.is_some() || self.block.coding != *from.coding() => {
+                self.append_text(from, rows);
+            }
+            (Type::Double, _) if compact || self.block.coding != *from.coding() => {
+                self.append_doubles(from, rows, if is_first { Some(0) } else { self.digits() });
+            }
+            (_, Cells::F64(values)) => self.append_as(values, from.nulls(), rows),
+            (_, cells) => each_int!(cells, values => self.append_ints(values, from.nulls(), rows)),
+        }
+    }
+
+    /// Appends values that are stored as the block is, or to a block that is still empty.
+    fn append_as<T: Cell>(&mut self, values: &[T], nulls: Option<&[u8]>, rows: Option<&[u32]>) {
+        if T::stored(&mut self.block.stored).is_none() {
+            self.block.stored = T::store(TypedColumn::default());
+        }
+        let column = T::stored(&mut self.block.stored).expect("stored as T just above");
+        column.values.reserve(self.capacity.saturating_sub(column.values.len()));
+        column.extend(values, nulls, rows, |value| value);
+    }
+
+    fn append_ints<T: IntCell>(
+        &mut self,
+        values: &[T],
+        nulls: Option<&[u8]>,
+        rows: Option<&[u32]>,
+    ) {
+        // Narrow values were narrowed for a reason. Only `i64`s are worth another look.
+        let keeps_width = self.block.is_empty() && size_of::<T>() < 8;
+        if keeps_width || T::stored(&mut self.block.stored).is_some() {
+            return self.append_as(values, nulls, rows);
+        }
+        let mut wide = TypedColumn { values: mem::take(&mut self.codes), nulls: Buffer::new() };
+        wide.clear();
+        wide.extend(values, nulls, rows, T::wide);
+        self.append_narrowed(&wide.values, (!wide.nulls.is_empty()).then_some(&wide.nulls));
+        self.codes = wide.values;
+    }
+
+    fn append_narrowed(&mut self, values: &[i64], nulls: Option<&[u8]>) {
+        let width = each_stored!(&self.block.stored, column => cell_size(column));
+        match Bounds::of(values, None).width().max(width) {
+            1 => self.widened::<i8>().extend(values, nulls, None, i8::wrap),
+            2 => self.widened::<i16>().extend(values, nulls, None, i16::wrap),
+            4 => self.widened::<i32>().extend(values, nulls, None, i32::wrap),
+            _ => self.widened::<i64>().extend(values, nulls, None, i64::wrap),
+        }
+    }
+
+    /// The open block, rewritten as `T` if it was narrower.
+    fn widened<T: IntCell>(&mut self) -> &mut TypedColumn<T> {
+        if T::stored(&mut self.block.stored).is_none() {
+            let stored = T::store(TypedColumn::default());
+            let old =
+                Array { stored: mem::replace(&mut self.block.stored, stored), ..Array::default() };
+            let old = Column::from(old);
+            let column = T::stored(&mut self.block.stored).expect("stored as T just above");
+            column.values.reserve(self.capacity);
+            each_int!(old.cells(), values => {
+                column.values.extend_with(values.len(), |row| T::wrap(values[row].wide()));
+            });
+            column.nulls.extend_from_slice(old.nulls().unwrap_or_default());
+        }
+        let column = T::stored(&mut self.block.stored).expect("stored as T just above");
+        column.values.reserve(self.capacity.saturating_sub(column.values.len()));
+        column
+    }
+
+    /// The decimal digits of the open block, if it is stored that way.
+    fn digits(&self) -> Option<u8> {
+        if let Coding::Decimal(scale) = self.block.coding { Some(scale.digits()) } else { None }
+    }
+
+    /// Appends Doubles as decimals of at least `digits` digits if they allow it, else as they are.
+    fn append_doubles(&mut self, from: &Column, rows: Option<&[u32]>, digits: Option<u8>) {
+        let (mut decoded, mut codes) = (mem::take(&mut self.decoded), mem::take(&mut self.codes));
+        decoded.overwrite().decode(from, rows);
+        let values = decoded.values::<f64>();
+        let mut scales = digits.into_iter().flat_map(|least| least..=MAX_DIGITS).map(Scale::new);
+        let coding = scales.find(|scale| scale.encode(values, &mut codes));
+        let coding = coding.map_or(Coding::Plain, Coding::Decimal);
+        if coding != self.block.coding {
+            let empty = Array { ty: Type::Double, coding: coding.clone(), ..Array::default() };
+            let old = Column::from(mem::replace(&mut self.block, empty));
+            if !old.is_empty() {
+                // The earlier rows may not fit the new scale either, so both go round again.
+                self.append_doubles(&old, None, self.digits());
+                return self.append_doubles(&decoded, None, self.digits());
+            }
+        }
+        match coding {
+            Coding::Plain => self.append_as(values, decoded.nulls(), None),
+            _ => self.append_narrowed(&codes, decoded.nulls()),
+        }
+        (self.decoded, self.codes) = (decoded, codes);
+    }
+
+    fn append_text(&mut self, from: &Column, rows: Option<&[u32]>) {
+        if self.text.is_none() {
+            self.copy_borrowed_text();
+        }
+        let (mut decoded, mut codes) = (mem::take(&mut self.decoded), mem::take(&mut self.codes));
+        let OwnText { strings, interner } = self.text.get_or_insert_default();
+        decoded.overwrite().decode(from, rows);
+        let (given, source) = (decoded.values::<i64>(), from.strings().expect("a String column"));
+        let text = |row| if decoded.is_null(row) { "" } else { source.get(given[row]) };
+        codes.clear();
+        match interner {
+            Some(interner) => {
+                codes.extend_with(given.len(), |row| interner.intern(strings, text(row)))
+            }
+            None => codes.extend_with(given.len(), |row| strings.push(text(row))),
+        }
+        if strings.count() > self.storage.dictionary_limit() {
+            *interner = None;
+        }
+        self.append_narrowed(&codes, decoded.nulls());
+        // Holding on to the source's strings would keep their owner from reusing them.
+        decoded.overwrite().coding = Coding::Plain;
+        (self.decoded, self.codes) = (decoded, codes);
+    }
+
+    /// Copies the text of the rows so far, which have pointed into their source's strings.
+    fn copy_borrowed_text(&mut self) {
+        let (mut blocks, capacity) = (mem::take(&mut self.sealed), self.capacity);
+        blocks.push(mem::replace(&mut self.block, Array { ty: Type::String, ..Array::default() }));
+        self.text = Some(OwnText::default());
+        for (index, block) in blocks.into_iter().enumerate() {
+            if index > 0 {
+                self.seal(capacity);
+            }
+            if !block.is_empty() {
+                self.append_text(&block.into(), None);
+            }
+        }
+    }
+
+    /// Closes the open block, and opens one for about `capacity` rows.
+    pub(super) fn seal(&mut self, capacity: usize) {
+        let stored = each_stored!(&self.block.stored, column => empty_like(column));
+        let next = Array { ty: self.block.ty, stored, coding: self.block.coding.clone() };
+        self.sealed.push(mem::replace(&mut self.block, next));
+        self.capacity = capacity;
+    }
+
+    /// Every block, the open one last.
+    pub(super) fn into_blocks(mut self) -> Vec<Column> {
+        let own = self.text.map(|text| Coding::Text(Arc::new(text.strings)));
+        self.sealed.push(self.block);
+        let finish = |mut block: Array| {
+            match &own {
+                _ if block.is_empty() => block.clear_as(block.ty),
+                Some(coding) => block.coding = coding.clone(),
+                None => {}
+            }
+            Column::from(block)
+        };
+        self.sealed.into_iter().map(finish).collect()
+    }
+
+    /// Every block, with each code passed through `recode` to point into `strings`.
+    pub(super) fn into_recoded_blocks(
+        mut self,
+        strings: &Arc<Strings>,
+        recode: impl Fn(i64) -> i64,
+    ) -> Vec<Column> {
+        const STRIDE: usize = 4096;
+        self.text = None;
+        let rewrite = |block: Column| {
+            let mut builder = ColumnBuilder::new(Type::String, Storage::AsGiven, block.len());
+            let mut part = Column::default();
+            for start in (0..block.len()).step_by(STRIDE) {
+                let old = block.slice(start..block.len().min(start + STRIDE));
+                let new =
+                    part.overwrite().reset_coded(Type::String, &Coding::Text(strings.clone()));
+                each_int!(old.cells(), codes => {
+                    new.extend(codes, old.nulls(), None, |code| recode(code.wide()));
+                });
+                builder.append(&part, None);
+            }
+            builder.finish()
+        };
+        self.into_blocks().into_iter().map(rewrite).collect()
+    }
+
+    /// The rows as one column.
+    pub fn finish(self) -> Column {
+        self.into_blocks().pop().unwrap_or_default()
+    }
+}
+
+fn cell_size<T: Cell>(_: &TypedColumn<T>) -> usize {
+    size_of::<T>()
+}
+
+fn empty_like<T: Cell>(_: &TypedColumn<T>) -> Stored {
+    T::store(TypedColumn::default())
+}

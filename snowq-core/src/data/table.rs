@@ -1,0 +1,156 @@
+//! A table whose schema is known at run time.
+
+use std::sync::{Arc, OnceLock};
+
+use snowq_plan::{Schema, Type, Value};
+
+use super::{Batch, Bounds, Column, ColumnBuilder, Facts, Storage, TableBuilder};
+use crate::{Error, Result};
+
+/// Rows in memory, with a schema that is known at run time. Cheap to clone.
+///
+/// The rows are held in *blocks*, each a [`Batch`] with every row selected. A block is what one
+/// morsel produced, so blocks fall at the same rows at any thread count.
+#[derive(Clone, Debug)]
+pub struct DynTable {
+    schema: Schema,
+    data: Arc<Data>,
+}
+
+#[derive(Debug)]
+struct Data {
+    blocks: Vec<Batch>,
+    /// The number of the first row of each block, then the number of rows.
+    starts: Vec<usize>,
+    /// For each column, worked out when first needed.
+    summaries: Vec<OnceLock<Summary>>,
+}
+
+#[derive(Debug)]
+struct Summary {
+    blocks: Vec<Bounds>,
+    facts: Facts,
+}
+
+impl DynTable {
+    /// A table of the selected rows of `batches`, each of which must fit `schema`.
+    pub fn new(schema: Schema, batches: impl IntoIterator<Item = Batch>) -> Result<Self> {
+        let batches: Vec<Batch> = batches.into_iter().collect();
+        let storage = Storage::compact(batches.iter().map(Batch::len).sum());
+        let mut builder = TableBuilder::new(&schema, storage);
+        for batch in &batches {
+            batch.check(&schema)?;
+            builder.append(batch);
+            builder.end_block_if_full();
+        }
+        Ok(builder.finish(schema))
+    }
+
+    /// A table of these rows, each with a value or a null for each field of `schema`.
+    pub fn from_rows(schema: Schema, rows: &[Vec<Value>]) -> Result<Self> {
+        let fits = |row: &Vec<Value>| {
+            let mut cells = row.iter().zip(schema.iter());
+            row.len() == schema.len()
+                && cells.all(|(v, field)| [field.ty, Type::Null].contains(&v.ty()))
+        };
+        if let Some(row) = rows.iter().position(|row| !fits(row)) {
+            return Err(Error::Schema(format!(
+                "row {row} does not fit the schema: {:?}",
+                rows[row]
+            )));
+        }
+        let batch = |rows: &[Vec<Value>]| {
+            let column =
+                |at: usize| Column::from_values(schema[at].ty, rows.iter().map(|row| &row[at]));
+            Batch::unchecked(rows.len(), (0..schema.len()).map(column).collect())
+        };
+        DynTable::new(schema.clone(), rows.chunks(TableBuilder::BLOCK_ROWS).map(batch))
+    }
+
+    pub(super) fn from_blocks(schema: Schema, blocks: Vec<Batch>) -> Self {
+        let mut starts = vec![0];
+        for block in &blocks {
+            starts.push(starts[starts.len() - 1] + block.len());
+        }
+        let summaries = schema.iter().map(|_| OnceLock::new()).collect();
+        DynTable { schema, data: Arc::new(Data { blocks, starts, summaries }) }
+    }
+
+    /// The names and types of the columns.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.block_start(self.data.blocks.len())
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The rows, in order. No block is empty.
+    pub fn blocks(&self) -> &[Batch] {
+        &self.data.blocks
+    }
+
+    /// The number of the first row of `block`.
+    pub fn block_start(&self, block: usize) -> usize {
+        self.data.starts[block]
+    }
+
+    /// The block that holds `row`.
+    pub fn block_of(&self, row: usize) -> usize {
+        self.data.starts.partition_point(|&start| start <= row) - 1
+    }
+
+    /// The values of each row, in order.
+    pub fn rows(&self) -> impl Iterator<Item = Vec<Value>> {
+        self.blocks().iter().flat_map(|block| (0..block.len()).map(|row| block.values(row)))
+    }
+
+    /// One column, with all its rows in one array.
+    pub fn column(&self, column: usize) -> Column {
+        if let [block] = self.blocks() {
+            return block.columns()[column].clone();
+        }
+        let mut builder = ColumnBuilder::new(self.schema[column].ty, Storage::AsGiven, self.len());
+        self.parts(column).for_each(|part| builder.append(part, None));
+        builder.finish()
+    }
+
+    fn parts(&self, column: usize) -> impl Iterator<Item = &Column> {
+        self.blocks().iter().map(move |block| &block.columns()[column])
+    }
+
+    /// What holds for all of a column.
+    pub fn facts(&self, column: usize) -> &Facts {
+        &self.summary(column).facts
+    }
+
+    /// The least and greatest value of a column in each block.
+    pub fn block_bounds(&self, column: usize) -> &[Bounds] {
+        &self.summary(column).blocks
+    }
+
+    fn summary(&self, column: usize) -> &Summary {
+        self.data.summaries[column].get_or_init(|| {
+            let first = self.parts(column).next();
+            let shared =
+                first.filter(|first| self.parts(column).all(|p| p.coding() == first.coding()));
+            let dictionary =
+                shared.and_then(Column::strings).filter(|s| s.is_dictionary()).cloned();
+            let is_ordered = self.schema[column].ty != Type::String || dictionary.is_some();
+            let bounds_of = |part| if is_ordered { Bounds::of_column(part) } else { Bounds::ALL };
+            let blocks: Vec<Bounds> = self.parts(column).map(bounds_of).collect();
+            let facts = Facts {
+                bounds: blocks.iter().copied().fold(Bounds::EMPTY, Bounds::union),
+                dictionary,
+                may_be_null: self.parts(column).filter_map(Column::nulls).any(|n| n.contains(&1)),
+            };
+            Summary { blocks, facts }
+        })
+    }
+}

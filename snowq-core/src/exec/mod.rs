@@ -1,0 +1,15 @@
+//! How operators are run: the context, the operator interface, threads and the profiler.
+
+mod collect;
+mod context;
+mod operator;
+mod pipeline;
+mod profile;
+mod source;
+
+pub use collect::collect;
+pub use context::ExecutionContext;
+pub use operator::{BoxedOperator, Extent, Operator};
+pub use pipeline::{Pipeline, Task};
+pub use profile::{OperatorProfile, Profile, Slot, Timer};
+pub use source::{MorselReader, SourceOperator};

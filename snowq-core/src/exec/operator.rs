@@ -1,0 +1,64 @@
+//! The interface of every operator.
+
+use snowq_plan::Schema;
+
+use super::ExecutionContext;
+use crate::Result;
+use crate::data::{Batch, Facts};
+
+/// An operator of any kind.
+pub type BoxedOperator = Box<dyn Operator>;
+
+/// How an operator's output divides into *morsels*, the runs of rows that workers share out.
+///
+/// It depends on the data alone, never on the number of threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    /// The number of morsels, if they can be read in any order. Otherwise the output is a stream:
+    /// each number from 0 up must be sought once, as soon as it is handed out.
+    pub morsels: Option<usize>,
+    /// About how many rows lie behind the output, before any filter.
+    pub rows: usize,
+}
+
+/// A step of a running query, from which batches are pulled.
+///
+/// `open`, then `next` until it gives false, then `close` reads the whole output in order, and
+/// those are all that an operator must have. The other methods let several workers share it.
+pub trait Operator: Send {
+    /// The columns of each batch.
+    fn schema(&self) -> &Schema;
+
+    /// Opens the inputs, then binds kernels to their schemas.
+    fn open(&mut self, ctx: &ExecutionContext) -> Result<()>;
+
+    /// Overwrites `batch` with the next rows, or gives false at the end.
+    ///
+    /// The rows before a failing one are given first, and the error at the next call.
+    fn next(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool>;
+
+    /// Frees what the operator holds, and closes its inputs.
+    fn close(&mut self, ctx: &ExecutionContext);
+
+    /// Does the work that must come before the first row, such as draining the input of a blocking
+    /// operator. It comes after `open`, and before the methods below. Calling it again is free.
+    fn prepare(&mut self, _ctx: &ExecutionContext) -> Result<Extent> {
+        Ok(Extent { morsels: Some(1), rows: 0 })
+    }
+
+    /// What holds for this column in every batch.
+    fn facts(&self, column: usize) -> Facts {
+        let field = &self.schema()[column];
+        Facts::of_type(field.ty, field.nullable)
+    }
+
+    /// An open copy for another worker, which shares this one's input and results.
+    fn fork(&self) -> Option<BoxedOperator> {
+        None
+    }
+
+    /// Confines `next` to one morsel, or gives false if that is past the last.
+    fn seek(&mut self, _ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
+        Ok(morsel == 0)
+    }
+}

@@ -1,0 +1,154 @@
+//! Checked plans: the operator definitions that the registry builds.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Expr, Schema, Type};
+
+/// An operator's definition, with those of its inputs and the schema of its output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// What the operator does.
+    pub node: Node,
+    /// The operators that it pulls from.
+    pub inputs: Vec<Plan>,
+    /// The columns that it gives.
+    pub schema: Schema,
+}
+
+/// The kinds of operator.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Node {
+    /// Reads one of the query's sources.
+    Scan {
+        /// The position of the source.
+        source: usize,
+        /// Its name in the query.
+        name: String,
+        /// The positions of the source's columns to give, in rising order.
+        columns: Vec<usize>,
+    },
+    /// Keeps the rows for which a Bool is true.
+    Filter {
+        /// The test.
+        predicate: Expr,
+    },
+    /// Computes each output column from the input row.
+    Project {
+        /// One expression for each field of the schema.
+        columns: Vec<Expr>,
+    },
+    /// Gives one row for each distinct key, or exactly one row if there are no keys.
+    HashAggregate {
+        /// The first columns of the output.
+        keys: Vec<Expr>,
+        /// The rest.
+        aggregates: Vec<Aggregate>,
+    },
+}
+
+/// One aggregate over the rows of a group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Aggregate {
+    /// What is computed.
+    pub function: AggregateFunction,
+    /// What it is computed over: nothing for `count()`. Its type is never [`Type::Null`].
+    pub arguments: Vec<Expr>,
+}
+
+/// The aggregate functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AggregateFunction {
+    /// The number of rows, or of values that are not null.
+    Count,
+    /// The total of Int64s or Doubles.
+    Sum,
+    /// The least value.
+    Min,
+    /// The greatest value.
+    Max,
+    /// The mean of Int64s or Doubles.
+    Avg,
+}
+
+impl AggregateFunction {
+    /// Every function, with its name in a query.
+    pub const ALL: &[(&str, AggregateFunction)] = &[
+        ("count", Self::Count),
+        ("sum", Self::Sum),
+        ("min", Self::Min),
+        ("max", Self::Max),
+        ("avg", Self::Avg),
+    ];
+
+    /// The name in a query.
+    pub fn name(self) -> &'static str {
+        Self::ALL.iter().find(|(_, function)| *function == self).map_or("", |(name, _)| name)
+    }
+}
+
+impl Aggregate {
+    /// The type of the result.
+    pub fn ty(&self) -> Type {
+        match (self.function, self.arguments.first()) {
+            (AggregateFunction::Count, _) | (_, None) => Type::Int64,
+            (AggregateFunction::Avg, _) => Type::Double,
+            (_, Some(argument)) => argument.ty,
+        }
+    }
+
+    /// Whether the result may be null. A group has at least one row; a whole table may have none.
+    pub fn is_nullable(&self, grouped: bool) -> bool {
+        let may_lack_values = !grouped || self.arguments.iter().any(|argument| argument.nullable);
+        self.function != AggregateFunction::Count && may_lack_values
+    }
+}
+
+impl Node {
+    /// The name under which the registry holds the node's creator.
+    pub fn kind(&self) -> &str {
+        match self {
+            Node::Scan { .. } => "scan",
+            Node::Filter { .. } => "filter",
+            Node::Project { .. } => "project",
+            Node::HashAggregate { .. } => "hash_aggregate",
+        }
+    }
+
+    /// Every expression of the node.
+    pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Node::Scan { .. } => Vec::new(),
+            Node::Filter { predicate } => vec![predicate],
+            Node::Project { columns } => columns.iter_mut().collect(),
+            Node::HashAggregate { keys, aggregates } => keys
+                .iter_mut()
+                .chain(aggregates.iter_mut().flat_map(|a| &mut a.arguments))
+                .collect(),
+        }
+    }
+}
+
+impl Plan {
+    /// Calls `edit` on each operator, inputs first.
+    pub fn edit(&mut self, edit: &mut impl FnMut(&mut Plan)) {
+        self.inputs.iter_mut().for_each(|input| input.edit(edit));
+        edit(self);
+    }
+}
+
+/// The form in which a macro hands a checked plan or a kernel's shape to the runtime. Only the same
+/// version of this crate reads it.
+pub mod encoding {
+    use serde::Serialize;
+    use serde::de::DeserializeOwned;
+
+    /// The bytes of `value`.
+    pub fn encode(value: &impl Serialize) -> Vec<u8> {
+        postcard::to_allocvec(value).expect("plans hold nothing that postcard refuses")
+    }
+
+    /// The value that [`encode`] wrote, or `None` for other bytes.
+    pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+        postcard::from_bytes(bytes).ok()
+    }
+}
