@@ -80,6 +80,11 @@ impl AggregateFunction {
         ("avg", Self::Avg),
     ];
 
+    /// The function with this name in a query.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().find(|(known, _)| *known == name).map(|(_, function)| *function)
+    }
+
     /// The name in a query.
     pub fn name(self) -> &'static str {
         Self::ALL.iter().find(|(_, function)| *function == self).map_or("", |(name, _)| name)

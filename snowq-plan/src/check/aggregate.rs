@@ -1,0 +1,246 @@
+//! Splits the outputs of a grouping into aggregates and the expressions around them.
+
+use super::call::{self, a, builtin, condition, convert};
+use super::expr::{Place, Role};
+use super::scope::{Column, Scope};
+use super::step::distinct;
+use super::{Checker, Result, Rows};
+use crate::definition::{self, Name, Output, Reference};
+use crate::diagnostic::quoted;
+use crate::{
+    Aggregate, AggregateFunction, Diagnostic, Expr, ExprKind, Field, Location, Node, Type, Value,
+};
+
+/// What the outputs of one `aggregate` step have used so far.
+///
+/// An output is first checked over the input's columns followed by the keys and the aggregates.
+/// [`Grouping::lower`] then finds the keys that were written out, and drops the input's columns.
+pub struct Grouping {
+    /// The number of input columns.
+    width: usize,
+    keys: Vec<Expr>,
+    key_names: Vec<String>,
+    aggregates: Vec<Aggregate>,
+    /// Each use of an input column outside an aggregate, in the output being checked.
+    uses: Vec<(usize, Location)>,
+}
+
+impl Grouping {
+    fn key(&self, reference: &Reference) -> Option<usize> {
+        let position = self.key_names.iter().position(|key| *key == reference.name.text);
+        position.filter(|_| reference.table.is_none())
+    }
+
+    /// The value, for each input row, of the key that `reference` names.
+    pub fn key_value(&self, reference: &Reference) -> Option<Expr> {
+        self.key(reference).map(|key| self.keys[key].clone())
+    }
+
+    /// What `reference` means in an output: a key, or else the input's column at `position`.
+    pub fn read(
+        &mut self,
+        reference: &Reference,
+        input: &Scope,
+        position: Option<usize>,
+    ) -> Option<Expr> {
+        if let Some(key) = self.key(reference) {
+            return Some(Expr { kind: ExprKind::Column(self.width + key), ..self.keys[key] });
+        }
+        let position = position?;
+        self.uses.push((position, reference.name.location));
+        Some(input.read(position))
+    }
+
+    /// The column that holds `aggregate`, which is computed once however often it is written.
+    fn add(&mut self, aggregate: Aggregate) -> Expr {
+        let (ty, nullable) = (aggregate.ty(), aggregate.is_nullable(!self.keys.is_empty()));
+        let position = self.aggregates.iter().position(|known| *known == aggregate);
+        let position = position.unwrap_or_else(|| {
+            self.aggregates.push(aggregate);
+            self.aggregates.len() - 1
+        });
+        Expr { kind: ExprKind::Column(self.width + self.keys.len() + position), ty, nullable }
+    }
+
+    /// Rewrites `expr` to read the keys and aggregates alone. Fails with an ungrouped column.
+    fn lower(&self, expr: &mut Expr) -> std::result::Result<(), usize> {
+        if let Some(key) = self.keys.iter().position(|key| key == expr && !key.is_constant()) {
+            expr.kind = ExprKind::Column(key);
+            return Ok(());
+        }
+        match &mut expr.kind {
+            ExprKind::Column(at) => *at = at.checked_sub(self.width).ok_or(*at)?,
+            ExprKind::Call(_, arguments) => arguments.iter_mut().try_for_each(|a| self.lower(a))?,
+            ExprKind::Literal(_) | ExprKind::Parameter(..) => {}
+        }
+        Ok(())
+    }
+}
+
+/// Whether this call is of an aggregate, or of `filter` on one.
+pub fn is_aggregate(name: &Name, arguments: &[definition::Expr]) -> bool {
+    let is_named = AggregateFunction::named(&name.text).is_some() || name.text == "filter";
+    is_named && !call::is_scalar(&name.text, arguments.len())
+}
+
+impl Checker<'_> {
+    pub(super) fn aggregate(
+        &mut self,
+        rows: Rows,
+        keys: &[Output],
+        outputs: &[Output],
+    ) -> Result<Rows> {
+        distinct(keys.iter().chain(outputs).map(|output| &output.name))?;
+        let input = &rows.scope;
+        let (keys, mut scope) = self.outputs(keys, &mut Place::row(input, keys))?;
+        let mut columns = scope.read_all();
+        let mut grouped = scope.clone();
+        let mut grouping = Grouping {
+            width: input.columns.len(),
+            keys,
+            key_names: scope.names().map(str::to_owned).collect(),
+            aggregates: Vec::new(),
+            uses: Vec::new(),
+        };
+        for output in outputs {
+            grouping.uses.clear();
+            let mut place =
+                Place { scope: input, siblings: outputs, role: Role::Group(&mut grouping) };
+            let mut value = self.expr(&output.value, &mut place)?;
+            grouping.lower(&mut value).map_err(|column| {
+                let used = grouping.uses.iter().rfind(|(position, _)| *position == column);
+                ungrouped(&input.columns[column].field, used.map_or(output.name.location, |u| u.1))
+            })?;
+            scope.columns.push(Column::computed(&output.name, &value));
+            columns.push(value);
+        }
+        if grouping.keys.is_empty() && grouping.aggregates.is_empty() {
+            // An operator gives at least one column, even where the outputs are all constants.
+            grouping.add(Aggregate { function: AggregateFunction::Count, arguments: Vec::new() });
+        }
+        let Grouping { keys, aggregates, .. } = grouping;
+        for (position, aggregate) in (keys.len()..).zip(&aggregates) {
+            // An aggregate that is a whole output takes its name, so that no projection is needed.
+            let output = columns.iter().position(|column| column.as_column() == Some(position));
+            let name = match output {
+                Some(output) => scope.columns[output].field.name.clone(),
+                None => format!("{}#{position}", aggregate.function.name()),
+            };
+            let field = Field {
+                name,
+                ty: aggregate.ty(),
+                nullable: aggregate.is_nullable(!keys.is_empty()),
+            };
+            grouped.columns.push(Column {
+                field,
+                table: None,
+                alias: None,
+                origin: Location::default(),
+            });
+        }
+        Ok(rows.then(Node::HashAggregate { keys, aggregates }, grouped).project(columns, scope))
+    }
+
+    /// The column that holds the result of `call`, an aggregate inside any number of `filter`s.
+    pub(super) fn aggregate_call(
+        &mut self,
+        call: &definition::Expr,
+        place: &mut Place,
+    ) -> Result<Expr> {
+        let Written { function, location, arguments, predicates } = unfilter(call)?;
+        let Role::Group(grouping) = &mut place.role else {
+            return Err(misplaced(function, location, &place.role));
+        };
+        let inner = &mut Place { role: Role::Argument(grouping), ..*place };
+        let mut argument = match (function, arguments) {
+            (AggregateFunction::Count, []) => None,
+            (_, [written]) => Some(argument(function, self.expr(written, inner)?, written)?),
+            _ => {
+                let name = function.name();
+                return Err(Diagnostic::new(location, format!("`{name}` takes one value"))
+                    .hint(format!("write `{name}(x)`")));
+            }
+        };
+        for predicate in predicates {
+            let test = condition(self.expr(predicate, inner)?, "`filter`", predicate.location())?;
+            let value = argument.unwrap_or_else(|| Expr::literal(Value::Bool(true)));
+            let null = Expr::null(value.ty);
+            argument = Some(builtin("if", vec![test, value, null]));
+        }
+        Ok(grouping.add(Aggregate { function, arguments: Vec::from_iter(argument) }))
+    }
+}
+
+/// An aggregate as it was written.
+struct Written<'a> {
+    function: AggregateFunction,
+    location: Location,
+    arguments: &'a [definition::Expr],
+    /// Those of its `filter`s, last first.
+    predicates: Vec<&'a definition::Expr>,
+}
+
+fn unfilter(whole: &definition::Expr) -> Result<Written<'_>> {
+    let (mut expr, mut predicates) = (whole, Vec::new());
+    while let definition::Expr::Call(name, arguments) = expr {
+        match (AggregateFunction::named(&name.text), arguments.as_slice()) {
+            _ if predicates.len() == definition::MAX_DEPTH => {
+                return Err(Diagnostic::too_deep(name.location));
+            }
+            (Some(function), _) => {
+                return Ok(Written { function, location: name.location, arguments, predicates });
+            }
+            (None, [inner, predicate]) if name.text == "filter" => {
+                predicates.push(predicate);
+                expr = inner;
+            }
+            _ => break,
+        }
+    }
+    Err(Diagnostic::new(whole.location(), "`filter` here takes an aggregate and one condition")
+        .hint("write `sum(x).filter(condition)`"))
+}
+
+/// `value` as the argument of `function`.
+fn argument(function: AggregateFunction, value: Expr, written: &definition::Expr) -> Result<Expr> {
+    use AggregateFunction::{Avg, Count, Sum};
+    let mistake = |message: String| Diagnostic::new(written.location(), message);
+    let is_test = matches!(written, definition::Expr::Call(..)) && !value.nullable;
+    match (function, value.ty) {
+        (_, Type::Null) => Ok(convert(value, Type::Int64)),
+        (Count, Type::Bool) if is_test => {
+            Err(mistake("this would count every row, since a condition is never null".to_owned())
+                .hint("write `count().filter(condition)`"))
+        }
+        (Sum | Avg, ty) if !ty.is_number() => {
+            let hint = match ty {
+                Type::Bool => "write `count().filter(condition)`, or convert it with `as i64`",
+                _ => "`count`, `min` and `max` take any type",
+            };
+            Err(mistake(format!("`{}` needs a number, but this is {}", function.name(), a(ty)))
+                .hint(hint))
+        }
+        _ => Ok(value),
+    }
+}
+
+fn misplaced(function: AggregateFunction, location: Location, role: &Role) -> Diagnostic {
+    let (problem, hint) = match role {
+        Role::Argument(_) => ("cannot be inside another aggregate", "aggregate in two steps"),
+        _ => (
+            "can be used only in `aggregate(..)`",
+            "give it a name there, and use that name in a later step",
+        ),
+    };
+    Diagnostic::new(location, format!("`{}` {problem}", function.name())).hint(hint)
+}
+
+fn ungrouped(field: &Field, location: Location) -> Diagnostic {
+    let column = quoted(&field.name);
+    Diagnostic::new(location, format!("{column} is neither a key nor inside an aggregate")).hint(
+        format!(
+            "add it to `group_by`, or write an aggregate such as `max({})`",
+            column.trim_matches('`')
+        ),
+    )
+}

@@ -1,0 +1,247 @@
+//! Picks the overload of a scalar function from the signature table, and converts its arguments.
+
+use super::Result;
+use crate::definition::{self, Name, compares, operator};
+use crate::diagnostic::{quoted, suggest};
+use crate::{AggregateFunction, Diagnostic, Expr, ExprKind, Function, Location, Type, Value, time};
+
+/// The functions that turn text in quotes into a literal.
+const LITERALS: [&str; 2] = ["date", "timestamp"];
+
+/// Functions of SQL, Polars and `Option`, each with what to do here.
+const HABITS: &[(&[&str], &str)] = &[
+    (&["is_null", "isnull", "isna"], "write `x.is_none()`"),
+    (&["is_not_null", "notnull", "notna"], "write `x.is_some()`"),
+    (&["coalesce", "ifnull", "fill_null", "fillna"], "write `x.unwrap_or(y)`"),
+    (&["unwrap", "expect"], "use the value as it is, or replace its nulls with `.unwrap_or(y)`"),
+    (&["mean", "average"], "write `avg(x)`"),
+    (&["alias"], "name a column with `name = value`"),
+    (&["is_in", "isin"], "write `matches!(x, 1 | 2)`"),
+    (&["between", "is_between"], "write `(a..=b).contains(x)`"),
+    (&["cast"], "write `x as f64` or `x as i64`"),
+    (&["when", "then", "otherwise"], "write `if condition { a } else { b }`"),
+    (&["lit", "clone", "as_str", "to_owned", "into"], "use the value as it is"),
+];
+
+fn overloads(name: &str) -> impl Iterator<Item = Function> {
+    Function::all().filter(move |function| function.name == name)
+}
+
+/// Whether a scalar function has this name and number of arguments.
+pub fn is_scalar(name: &str, arity: usize) -> bool {
+    overloads(name).any(|function| function.parameters.len() == arity)
+}
+
+/// Refuses a name that no scalar function has.
+pub fn exists(Name { text, location }: &Name) -> Result<()> {
+    if overloads(text).next().is_some() || LITERALS.contains(&text.as_str()) {
+        return Ok(());
+    }
+    let habit = HABITS.iter().find(|(names, _)| names.contains(&text.to_lowercase().as_str()));
+    let hint = habit.map(|(_, hint)| (*hint).to_owned()).unwrap_or_else(|| {
+        let scalars = Function::all().map(|function| function.name);
+        let mut known = Vec::from_iter(scalars.filter(|name| operator(name).is_none()));
+        known.extend(AggregateFunction::ALL.iter().map(|(name, _)| *name).chain(LITERALS));
+        known.sort_unstable();
+        known.dedup();
+        suggest(text, "functions", known)
+    });
+    let message = format!("there is no function named {}", quoted(text));
+    Err(Diagnostic::new(*location, message).hint(hint))
+}
+
+/// The call of `name` on `arguments`, which are the checked forms of `written`.
+pub fn resolve(
+    name: &Name,
+    written: &[definition::Expr],
+    mut arguments: Vec<Expr>,
+) -> Result<Expr> {
+    let text = name.text.as_str();
+    let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty));
+    match (text, types.as_slice()) {
+        ("date" | "timestamp", _) if !is_scalar(text, types.len()) => {
+            return time_literal(name, written, &arguments);
+        }
+        ("as_f64", [Type::Int64 | Type::Double | Type::Null]) => {
+            return Ok(convert(arguments.remove(0), Type::Double));
+        }
+        ("as_i64", [Type::Int64 | Type::Null]) => {
+            return Ok(convert(arguments.remove(0), Type::Int64));
+        }
+        ("if", [_, Type::Null, _]) if never_null(&arguments[0]) => return Ok(arguments.remove(2)),
+        (_, [_, _]) if compares(text) => {
+            no_null_comparison(name, written)?;
+            if types.contains(&Type::Double) {
+                arguments = arguments.into_iter().map(|a| exact_double(&a).unwrap_or(a)).collect();
+            }
+        }
+        _ => {}
+    }
+    let costs =
+        overloads(text).filter_map(|function| Some((cost(function, &arguments)?, function)));
+    let costs = Vec::from_iter(costs);
+    let Some(&(least, function)) = costs.iter().min_by_key(|(cost, _)| *cost) else {
+        return Err(mismatch(name, written, &types));
+    };
+    // Only untyped nulls can leave the result's type open, and then it is such a null too.
+    if costs.iter().any(|(cost, other)| *cost == least && other.result != function.result) {
+        return Ok(Expr::literal(Value::Null));
+    }
+    let converted = arguments.into_iter().zip(&function.parameters).map(|(a, &ty)| convert(a, ty));
+    Ok(Expr::call(function, converted.collect()))
+}
+
+/// The call of a function that the table is known to have for these types.
+pub fn builtin(name: &str, arguments: Vec<Expr>) -> Expr {
+    let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty));
+    Expr::call(Function::find(name, &types).expect("a function in the table"), arguments)
+}
+
+/// `value` as the Bool that `user` needs.
+pub fn condition(value: Expr, user: &str, location: Location) -> Result<Expr> {
+    match value.ty {
+        Type::Bool | Type::Null => Ok(convert(value, Type::Bool)),
+        ty => Err(not_bool(ty, user, location)),
+    }
+}
+
+/// `value` as `ty`. It has that type already, is an untyped null, or is an Int64 to widen.
+pub fn convert(value: Expr, ty: Type) -> Expr {
+    match value.ty {
+        own if own == ty => value,
+        Type::Null => Expr::null(ty),
+        _ => exact_double(&value).unwrap_or_else(|| builtin("as_f64", vec![value])),
+    }
+}
+
+/// How many arguments must be widened to call `function`, if it can be called.
+fn cost(function: Function, arguments: &[Expr]) -> Option<usize> {
+    let cost = |(argument, &parameter): (&Expr, &Type)| match (argument.ty, parameter) {
+        (Type::Null, _) => Some(0),
+        (Type::Int64, Type::Double) => Some(1),
+        (given, wanted) => (given == wanted).then_some(0),
+    };
+    (function.parameters.len() == arguments.len())
+        .then(|| arguments.iter().zip(&function.parameters).map(cost).sum())?
+}
+
+/// The Double literal of the same value, for an Int64 literal that has one.
+fn exact_double(value: &Expr) -> Option<Expr> {
+    let ExprKind::Literal(Value::Int64(number)) = value.kind else { return None };
+    let double = number as f64;
+    (double as i128 == i128::from(number)).then(|| Expr::literal(Value::Double(double)))
+}
+
+/// Whether `test` is `x.is_none()` of an `x` that is never null and never an error.
+fn never_null(test: &Expr) -> bool {
+    matches!(test.call_of("is_none"), Some([value]) if !value.nullable && !value.is_fallible())
+}
+
+fn no_null_comparison(name: &Name, written: &[definition::Expr]) -> Result<()> {
+    let is_null =
+        |side: &&definition::Expr| matches!(side, definition::Expr::Literal(Value::Null, _));
+    written.iter().find(is_null).map_or(Ok(()), |null| {
+        let method = if name.text == "ne" { "is_some" } else { "is_none" };
+        Err(Diagnostic::new(null.location(), "a comparison with `None` is always false")
+            .hint(format!("write `x.{method}()`")))
+    })
+}
+
+fn time_literal(name: &Name, written: &[definition::Expr], arguments: &[Expr]) -> Result<Expr> {
+    let is_date = name.text == "date";
+    let example = if is_date { "2024-01-31" } else { "2024-01-31T10:00:00" };
+    let hint = format!("write `{}(\"{example}\")`", name.text);
+    let [Expr { kind: ExprKind::Literal(Value::String(text)), .. }] = arguments else {
+        let message = format!("`{}` takes text in quotes", name.text);
+        return Err(Diagnostic::new(name.location, message).hint(hint));
+    };
+    let value = if is_date {
+        time::parse_date(text.as_bytes()).map(Value::Date)
+    } else {
+        time::parse_timestamp(text.as_bytes()).map(Value::Timestamp)
+    };
+    value.map(Expr::literal).ok_or_else(|| {
+        Diagnostic::new(written[0].location(), format!("{text:?} is not a {}", name.text))
+            .hint(hint)
+    })
+}
+
+fn not_bool(ty: Type, user: &str, location: Location) -> Diagnostic {
+    let example = match ty {
+        Type::String => "x != \"\"",
+        Type::Date | Type::Timestamp => "x.is_some()",
+        _ => "x != 0",
+    };
+    Diagnostic::new(location, format!("{user} needs a Bool, but this is {}", a(ty)))
+        .hint(format!("write a test, such as `{example}`"))
+}
+
+/// A type with its article.
+pub fn a(ty: Type) -> String {
+    match ty {
+        Type::Null => "`None`".to_owned(),
+        Type::Int64 => "an Int64".to_owned(),
+        _ => format!("a {ty}"),
+    }
+}
+
+/// Why no overload of `name` takes arguments of these `types`.
+fn mismatch(name: &Name, written: &[definition::Expr], types: &[Type]) -> Diagnostic {
+    let text = name.text.as_str();
+    let shown = format!("`{}`", operator(text).unwrap_or(text));
+    let here = |message: String| Diagnostic::new(name.location, message);
+    let first_not_bool = types.iter().position(|ty| !matches!(ty, Type::Bool | Type::Null));
+    match (text, types, first_not_bool) {
+        _ if !is_scalar(text, types.len()) => {
+            // The receiver of a method is not counted as an argument.
+            let receiver = usize::from(operator(text).is_none());
+            let wanted = overloads(text).map(|function| function.parameters.len()).min();
+            here(match wanted.unwrap_or(0).saturating_sub(receiver) {
+                0 => format!("{shown} takes no arguments"),
+                1 => format!("{shown} takes one argument"),
+                count => format!("{shown} takes {count} arguments"),
+            })
+        }
+        ("and" | "or" | "not", _, Some(at)) | ("if", _, Some(at @ 0)) => {
+            not_bool(types[at], &shown, written[at].location())
+        }
+        ("if", &[_, then, otherwise], _) => {
+            let message =
+                format!("this branch is {}, but a later one is {}", a(then), a(otherwise));
+            Diagnostic::new(written[1].location(), message).hint("give every branch one type")
+        }
+        ("unwrap_or", &[value, default], _) => {
+            let message = format!("{} cannot stand in for {}", a(default), a(value));
+            Diagnostic::new(written[1].location(), message)
+                .hint(format!("give `unwrap_or` {}", a(value)))
+        }
+        (_, &[left, right], _) if compares(text) => {
+            here(format!("cannot compare {} with {}", a(left), a(right)))
+                .hint(comparison_hint(types))
+        }
+        _ => {
+            let given = Vec::from_iter(types.iter().map(|&ty| a(ty))).join(" and ");
+            let hint = if types.contains(&Type::Bool) {
+                "`x as i64` turns a Bool into 0 or 1".to_owned()
+            } else {
+                let taken = |function: Function| {
+                    Vec::from_iter(function.parameters.iter().map(Type::to_string)).join(", ")
+                };
+                format!("it takes ({})", Vec::from_iter(overloads(text).map(taken)).join(") or ("))
+            };
+            here(format!("{shown} cannot take {given}")).hint(hint)
+        }
+    }
+}
+
+fn comparison_hint(types: &[Type]) -> &'static str {
+    if types.contains(&Type::Timestamp) {
+        "a Timestamp is written `timestamp(\"2024-01-31T10:00:00\")`"
+    } else if types.contains(&Type::Date) {
+        "a Date is written `date(\"2024-01-31\")`"
+    } else if types.contains(&Type::Bool) {
+        "a Bool is written `true` or `false`"
+    } else {
+        "text is written in double quotes, and a number without them"
+    }
+}

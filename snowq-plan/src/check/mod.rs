@@ -1,0 +1,192 @@
+//! From a [`definition`](crate::definition) to a [`Plan`]: resolves names, infers types and
+//! nullability, and inserts casts.
+//!
+//! `step` checks each step against the `scope` of columns that reach it, `expr` resolves the names
+//! in an expression, `call` picks overloads, and `aggregate` splits the outputs of a grouping.
+
+mod aggregate;
+mod call;
+mod expr;
+mod scope;
+mod step;
+
+#[cfg(feature = "parse")]
+pub(crate) use self::call::is_scalar;
+use self::expr::Place;
+use self::scope::Scope;
+use crate::definition::{Binding, Chain, MAX_SIZE, MAX_STEPS, Name, Query};
+use crate::diagnostic::{quoted, suggest};
+use crate::{Diagnostic, Expr, ExprKind, Location, Node, Plan, Schema, Type, Value};
+
+type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// A source that a query may read.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// Its name in the query.
+    pub name: String,
+    /// Its columns.
+    pub schema: Schema,
+    /// Second names for some columns, each with the column's position. A first name wins over them.
+    pub aliases: Vec<(usize, String)>,
+}
+
+impl Table {
+    /// A table whose columns have one name each.
+    pub fn new(name: impl Into<String>, schema: Schema) -> Self {
+        Table { name: name.into(), schema, aliases: Vec::new() }
+    }
+}
+
+/// A value that a query is given when it is called.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    /// Its name in the query.
+    pub name: Name,
+    /// Its type.
+    pub ty: Type,
+    /// Whether it may be null.
+    pub nullable: bool,
+}
+
+/// A query with no mistake in it.
+#[derive(Clone, Debug)]
+pub struct Checked {
+    /// The operators, before any rewrite. Each scan lists all the columns of its source.
+    pub plan: Plan,
+    /// Where each column of the result got its name.
+    pub origins: Vec<Location>,
+}
+
+/// Checks `query`, and stops at its first mistake.
+///
+/// The plan's scans and parameters hold positions in `tables` and `parameters`.
+pub fn check(query: &Query, tables: &[Table], parameters: &[Parameter]) -> Result<Checked> {
+    let mut checker = Checker { tables, names: Vec::new(), size: 0, depth: 0 };
+    for (position, Parameter { name, ty, nullable }) in parameters.iter().enumerate() {
+        let kind = ExprKind::Parameter(position, Value::Null);
+        checker.names.push((name, Named::Scalar(Expr { kind, ty: *ty, nullable: *nullable })));
+    }
+    for binding in &query.lets {
+        let before = checker.size;
+        let named = match &binding.value {
+            Binding::Chain(chain) => {
+                let mut rows = checker.chain(chain)?;
+                rows.scope.qualify(&binding.name.text);
+                Named::Chain { rows, size: checker.size - before }
+            }
+            Binding::Constant(value) => {
+                Named::Scalar(checker.expr(value, &mut Place::constant(&Scope::default()))?)
+            }
+        };
+        checker.names.push((&binding.name, named));
+    }
+    let Rows { plan, scope, .. } = checker.chain(&query.chain)?;
+    Ok(Checked { plan, origins: scope.columns.iter().map(|column| column.origin).collect() })
+}
+
+/// The result of a chain so far.
+#[derive(Clone)]
+struct Rows {
+    plan: Plan,
+    /// The names of the plan's columns.
+    scope: Scope,
+    steps: usize,
+}
+
+impl Rows {
+    /// These rows, passed through `node` to give the columns of `scope`.
+    fn then(self, node: Node, scope: Scope) -> Rows {
+        let plan = Plan { node, inputs: vec![self.plan], schema: scope.schema() };
+        Rows { plan, scope, steps: self.steps }
+    }
+}
+
+/// What a parameter or a `let` stands for.
+enum Named {
+    Scalar(Expr),
+    Chain { rows: Rows, size: usize },
+}
+
+struct Checker<'a> {
+    tables: &'a [Table],
+    /// Parameters and `let`s. A later one hides an earlier one, or a table, of the same name.
+    names: Vec<(&'a Name, Named)>,
+    /// The operations made so far.
+    size: usize,
+    /// The expressions that are being checked, each inside the last.
+    depth: usize,
+}
+
+impl<'a> Checker<'a> {
+    fn named(&self, name: &str) -> Option<&(&'a Name, Named)> {
+        self.names.iter().rfind(|(known, _)| known.text == name)
+    }
+
+    fn grow(&mut self, size: usize, location: Location) -> Result<()> {
+        self.size += size;
+        if self.size > MAX_SIZE { Err(Diagnostic::too_large(location)) } else { Ok(()) }
+    }
+
+    fn chain(&mut self, chain: &Chain) -> Result<Rows> {
+        let mut rows = self.table(&chain.table)?;
+        for step in &chain.steps {
+            rows.steps += 1;
+            if rows.steps > MAX_STEPS {
+                let message = format!("this chain has more than {MAX_STEPS} steps");
+                return Err(Diagnostic::new(step.location, message)
+                    .hint("one step can hold many conditions or columns"));
+            }
+            self.grow(1, step.location)?;
+            rows = self.step(rows, step)?;
+        }
+        Ok(rows)
+    }
+
+    fn table(&mut self, name: &Name) -> Result<Rows> {
+        match self.named(&name.text) {
+            Some((_, Named::Chain { rows, size })) => {
+                let rows = rows.clone();
+                self.grow(*size, name.location)?;
+                Ok(rows)
+            }
+            Some((_, Named::Scalar(_))) => {
+                let message = format!("{} is one value, not a table", quoted(&name.text));
+                Err(Diagnostic::new(name.location, message))
+            }
+            None => self.scan(name),
+        }
+    }
+
+    fn scan(&self, name: &Name) -> Result<Rows> {
+        let Some(source) = self.tables.iter().position(|table| table.name == name.text) else {
+            let message = format!("there is no table named {}", quoted(&name.text));
+            return Err(Diagnostic::new(name.location, message).hint(suggest(
+                &name.text,
+                "tables",
+                self.table_names(),
+            )));
+        };
+        let table = &self.tables[source];
+        for field in table.schema.iter() {
+            if let Some((scalar, Named::Scalar(_))) = self.named(&field.name) {
+                return Err(named_like_a_column(scalar));
+            }
+        }
+        let columns = (0..table.schema.len()).collect();
+        let node = Node::Scan { source, name: table.name.clone(), columns };
+        let plan = Plan { node, inputs: Vec::new(), schema: table.schema.clone() };
+        Ok(Rows { plan, scope: Scope::of_table(table, name.location), steps: 0 })
+    }
+
+    fn table_names(&self) -> impl Iterator<Item = &str> {
+        let chains = self.names.iter().filter(|(_, named)| matches!(named, Named::Chain { .. }));
+        let sources = self.tables.iter().map(|table| table.name.as_str());
+        sources.chain(chains.map(|(name, _)| name.text.as_str()))
+    }
+}
+
+fn named_like_a_column(scalar: &Name) -> Diagnostic {
+    let message = format!("{} is also the name of a column", quoted(&scalar.text));
+    Diagnostic::new(scalar.location, message).hint("give the parameter or constant another name")
+}

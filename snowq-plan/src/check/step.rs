@@ -1,0 +1,131 @@
+//! The steps that work row by row.
+
+use std::collections::HashSet;
+
+use super::call::condition;
+use super::expr::Place;
+use super::scope::{Column, Scope};
+use super::{Checker, Result, Rows};
+use crate::definition::{Name, Output, Reference, Rename, Step, StepKind};
+use crate::diagnostic::quoted;
+use crate::{Diagnostic, Expr, Node};
+
+impl Checker<'_> {
+    pub(super) fn step(&mut self, rows: Rows, step: &Step) -> Result<Rows> {
+        let rows = match &step.kind {
+            StepKind::Filter(predicate) => {
+                let checked = self.expr(predicate, &mut Place::row(&rows.scope, &[]))?;
+                let predicate = condition(checked, "`filter`", predicate.location())?;
+                let scope = rows.scope.clone();
+                rows.then(Node::Filter { predicate }, scope)
+            }
+            StepKind::Select(outputs) => {
+                let (columns, scope) =
+                    self.outputs(outputs, &mut Place::row(&rows.scope, outputs))?;
+                rows.project(columns, scope)
+            }
+            StepKind::Derive(outputs) => self.derive(rows, outputs)?,
+            StepKind::Drop(columns) => drop_columns(rows, columns)?,
+            StepKind::Rename(renames) => rename(rows, renames)?,
+            StepKind::Aggregate { keys, outputs } => self.aggregate(rows, keys, outputs)?,
+        };
+        if rows.scope.columns.is_empty() {
+            return Err(Diagnostic::new(step.location, "this step leaves no columns")
+                .hint("a table needs at least one"));
+        }
+        Ok(rows)
+    }
+
+    /// The value and the name of each of `outputs`.
+    pub(super) fn outputs(
+        &mut self,
+        outputs: &[Output],
+        place: &mut Place,
+    ) -> Result<(Vec<Expr>, Scope)> {
+        distinct(outputs.iter().map(|output| &output.name))?;
+        let (mut values, mut scope) = (Vec::new(), Scope::default());
+        for output in outputs {
+            let value = self.expr(&output.value, place)?;
+            scope.columns.push(Column::computed(&output.name, &value));
+            values.push(value);
+        }
+        Ok((values, scope))
+    }
+
+    fn derive(&mut self, rows: Rows, outputs: &[Output]) -> Result<Rows> {
+        let (values, new) = self.outputs(outputs, &mut Place::row(&rows.scope, outputs))?;
+        let (mut columns, mut scope) = (rows.scope.read_all(), rows.scope.clone());
+        for ((output, value), column) in outputs.iter().zip(values).zip(new.columns) {
+            match scope.find(&Reference { table: None, name: output.name.clone() })? {
+                Some(at) => {
+                    let old = &mut scope.columns[at];
+                    (old.field.ty, old.field.nullable) = (value.ty, value.nullable);
+                    (old.origin, columns[at]) = (column.origin, value);
+                }
+                None => {
+                    scope.columns.push(column);
+                    columns.push(value);
+                }
+            }
+        }
+        Ok(rows.project(columns, scope))
+    }
+}
+
+impl Rows {
+    /// These rows as `columns`, with no operator if that would change nothing.
+    pub(super) fn project(self, columns: Vec<Expr>, scope: Scope) -> Rows {
+        if columns == self.scope.read_all() && scope.schema() == self.plan.schema {
+            return Rows { scope, ..self };
+        }
+        self.then(Node::Project { columns }, scope)
+    }
+}
+
+fn drop_columns(rows: Rows, dropped: &[Reference]) -> Result<Rows> {
+    let dropped = positions(&rows.scope, dropped.iter())?;
+    let kept = (0..rows.scope.columns.len()).filter(|at| !dropped.contains(at));
+    let (values, columns) =
+        kept.map(|at| (rows.scope.read(at), rows.scope.columns[at].clone())).unzip();
+    Ok(rows.project(values, Scope { columns }))
+}
+
+fn rename(rows: Rows, renames: &[Rename]) -> Result<Rows> {
+    let old = positions(&rows.scope, renames.iter().map(|rename| &rename.old))?;
+    let mut scope = rows.scope.clone();
+    for (at, Rename { new, .. }) in old.into_iter().zip(renames) {
+        let column = &mut scope.columns[at];
+        (column.field.name, column.alias, column.origin) = (new.text.clone(), None, new.location);
+    }
+    let is_taken = |new: &&Name| scope.names().filter(|name| *name == new.text).count() > 1;
+    if let Some(new) = renames.iter().map(|rename| &rename.new).rfind(is_taken) {
+        return Err(duplicate(new));
+    }
+    let columns = rows.scope.read_all();
+    Ok(rows.project(columns, scope))
+}
+
+/// The positions of columns that may each be named once.
+fn positions<'a>(scope: &Scope, all: impl Iterator<Item = &'a Reference>) -> Result<Vec<usize>> {
+    let mut positions = Vec::new();
+    for reference in all {
+        let (position, name) = (scope.position(reference)?, &reference.name);
+        if positions.contains(&position) {
+            let message = format!("{} is named twice in this step", quoted(&name.text));
+            return Err(Diagnostic::new(name.location, message).hint("remove one of them"));
+        }
+        positions.push(position);
+    }
+    Ok(positions)
+}
+
+/// Refuses the first name that repeats an earlier one.
+pub(super) fn distinct<'a>(mut names: impl Iterator<Item = &'a Name>) -> Result<()> {
+    let mut seen = HashSet::new();
+    names.find(|name| !seen.insert(&name.text)).map_or(Ok(()), |name| Err(duplicate(name)))
+}
+
+fn duplicate(name: &Name) -> Diagnostic {
+    Diagnostic::new(name.location, format!("two columns would be named {}", quoted(&name.text)))
+        .hint("give one of them another name")
+}

@@ -1,0 +1,172 @@
+//! A query as it was written: plain data that nothing has checked yet.
+//!
+//! The parser makes it and [`check`](crate::check) turns it into a [`Plan`](crate::Plan). It has
+//! no sugar: `match`, `matches!` and ranges are already comparisons and `if`s.
+
+use crate::{Location, Value};
+
+/// The most levels that an expression may have. Every later stage recurses over them.
+pub const MAX_DEPTH: usize = 128;
+
+/// The most operations in a query, with each use of a `let` or a binding written out.
+pub const MAX_SIZE: usize = 50_000;
+
+/// The most steps in a chain, counting those of the `let` that it starts from.
+pub const MAX_STEPS: usize = 128;
+
+/// A whole query.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    /// Names for chains and constants. Each is in scope for what follows it.
+    pub lets: Vec<Let>,
+    /// The chain that gives the result.
+    pub chain: Chain,
+}
+
+/// `let name = value;`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Let {
+    /// The new name.
+    pub name: Name,
+    /// What it stands for.
+    pub value: Binding,
+}
+
+/// What a [`Let`] names.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Binding {
+    /// Rows.
+    Chain(Chain),
+    /// One value, computed from no column.
+    Constant(Expr),
+}
+
+/// A table and the steps that are applied to it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chain {
+    /// A source, or a `let` that names a chain.
+    pub table: Name,
+    /// The steps, first to last.
+    pub steps: Vec<Step>,
+}
+
+/// One step of a [`Chain`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    /// What it does.
+    pub kind: StepKind,
+    /// Where its name is.
+    pub location: Location,
+}
+
+/// The forms of a [`Step`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum StepKind {
+    /// Keeps the rows for which the predicate is true.
+    Filter(Expr),
+    /// Gives these columns and no others.
+    Select(Vec<Output>),
+    /// Adds these columns, or replaces those of the same names.
+    Derive(Vec<Output>),
+    /// Removes these columns.
+    Drop(Vec<Reference>),
+    /// Gives columns new names, all at once.
+    Rename(Vec<Rename>),
+    /// Gives one row for each distinct key, or one in all if there are no keys.
+    Aggregate {
+        /// The arguments of `group_by`.
+        keys: Vec<Output>,
+        /// The arguments of `aggregate`.
+        outputs: Vec<Output>,
+    },
+}
+
+/// `name = value`. A bare column is an output under its own name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    /// The name of the new column.
+    pub name: Name,
+    /// Its value, in terms of the step's input.
+    pub value: Expr,
+}
+
+/// `new = old`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rename {
+    /// The name from now on.
+    pub new: Name,
+    /// The column that takes it.
+    pub old: Reference,
+}
+
+/// Any text that names something, with no `r#` or `col(..)` around it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
+    /// The name.
+    pub text: String,
+    /// Where it is.
+    pub location: Location,
+}
+
+/// A use of a column, a parameter or a constant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reference {
+    /// The `t` of `t.c`.
+    pub table: Option<Name>,
+    /// The `c` of `t.c`, or the whole of a bare name.
+    pub name: Name,
+}
+
+/// An expression.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    /// A column, a parameter or a constant.
+    Reference(Reference),
+    /// A value, and where it is.
+    Literal(Value, Location),
+    /// A function of arguments. The name is one in the [signature table](crate::signature), that of
+    /// an aggregate, `date` or `timestamp`, or `filter` for an aggregate and its predicate.
+    Call(Name, Vec<Expr>),
+}
+
+impl Expr {
+    /// The token that stands for the expression: for a call, its name or its operator.
+    pub fn location(&self) -> Location {
+        match self {
+            Expr::Reference(Reference { name, .. }) | Expr::Call(name, _) => name.location,
+            Expr::Literal(_, location) => *location,
+        }
+    }
+}
+
+/// The functions that have syntax of their own, each with that syntax.
+const OPERATORS: &[(&str, &str)] = &[
+    ("add", "+"),
+    ("sub", "-"),
+    ("mul", "*"),
+    ("div", "/"),
+    ("rem", "%"),
+    ("neg", "-"),
+    ("eq", "=="),
+    ("ne", "!="),
+    ("lt", "<"),
+    ("le", "<="),
+    ("gt", ">"),
+    ("ge", ">="),
+    ("and", "&&"),
+    ("or", "||"),
+    ("not", "!"),
+    ("as_f64", "as f64"),
+    ("as_i64", "as i64"),
+    ("if", "if"),
+];
+
+/// How a query spells `function`, if that is not by its name.
+pub fn operator(function: &str) -> Option<&'static str> {
+    OPERATORS.iter().find(|(name, _)| *name == function).map(|(_, symbol)| *symbol)
+}
+
+/// Whether `function` is one of the six comparisons.
+pub fn compares(function: &str) -> bool {
+    matches!(function, "eq" | "ne" | "lt" | "le" | "gt" | "ge")
+}

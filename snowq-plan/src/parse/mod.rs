@@ -1,0 +1,178 @@
+//! From Rust syntax to a [`definition`](crate::definition).
+//!
+//! `syn` reads the tokens. `chain` then reads statements and steps, `expr` expressions, `literal`
+//! values, and `branch` turns `if`, `match` and patterns into calls.
+
+mod branch;
+mod chain;
+mod expr;
+mod literal;
+#[cfg(feature = "text")]
+mod text;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use syn::ext::IdentExt;
+use syn::parse::Parser as _;
+
+#[cfg(feature = "text")]
+pub use text::{Parsed, text};
+
+use crate::definition::{Expr, MAX_SIZE, Name, Query};
+use crate::{Diagnostic, Location};
+
+type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// The most brackets around a token, and the most operators in a row. `syn` recurses over both.
+const MAX_NESTING: usize = 64;
+
+/// The most tokens in a query.
+const MAX_TOKENS: usize = 30_000;
+
+/// The span of each [`Location`] in a definition.
+#[derive(Debug, Default)]
+pub struct Spans(Vec<Span>);
+
+impl Spans {
+    /// A new location for `span`.
+    pub fn add(&mut self, span: Span) -> Location {
+        self.0.push(span);
+        Location(self.0.len() - 1)
+    }
+
+    /// The name that `ident` spells.
+    pub fn name(&mut self, ident: &syn::Ident) -> Name {
+        Name { text: ident.unraw().to_string(), location: self.add(ident.span()) }
+    }
+
+    /// The span that `location` was made for.
+    pub fn get(&self, location: Location) -> Span {
+        self.0.get(location.0).copied().unwrap_or_else(Span::call_site)
+    }
+}
+
+/// Parses the statements of a block. `tables` names the sources, so that a `let` of one is known to
+/// be a chain.
+pub fn tokens(body: TokenStream, tables: &[&str], spans: &mut Spans) -> Result<Query> {
+    count_tokens(body.clone(), spans)?;
+    let tables = tables.iter().map(|&table| table.to_owned()).collect();
+    let mut parser = Parser { spans, tables, bindings: Vec::new(), depth: 0, size: 0 };
+    let statements = syn::Block::parse_within.parse2(body).map_err(|e| parser.syntax_error(&e))?;
+    parser.query(&statements)
+}
+
+/// Counts tokens without recursing, and refuses what is too long or too deep to hand to `syn`.
+fn count_tokens(tokens: TokenStream, spans: &mut Spans) -> Result<usize> {
+    let (mut open, mut count, mut operators) = (vec![tokens.into_iter()], 0, 0);
+    while let Some(innermost) = open.last_mut() {
+        let Some(token) = innermost.next() else {
+            open.pop();
+            continue;
+        };
+        count += 1;
+        operators = if matches!(token, TokenTree::Punct(_)) { operators + 1 } else { 0 };
+        if let TokenTree::Group(group) = &token {
+            open.push(group.stream().into_iter());
+        }
+        let (message, hint) = if count > MAX_TOKENS {
+            (format!("the query has more than {MAX_TOKENS} tokens"), "split it into several")
+        } else if open.len().max(operators) > MAX_NESTING {
+            let message = format!("this is nested more than {MAX_NESTING} levels deep");
+            (message, "compute part of it in a `derive` step")
+        } else {
+            continue;
+        };
+        return Err(Diagnostic::new(spans.add(token.span()), message).hint(hint));
+    }
+    Ok(count)
+}
+
+struct Parser<'a> {
+    spans: &'a mut Spans,
+    /// The sources, and the `let`s so far that name chains.
+    tables: Vec<String>,
+    /// The names that enclosing patterns bind, innermost last.
+    bindings: Vec<(String, Expr)>,
+    /// The expressions that are being read, each inside the last.
+    depth: usize,
+    /// The operations that copying has made.
+    size: usize,
+}
+
+impl Parser<'_> {
+    fn error(&mut self, span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(self.spans.add(span), message)
+    }
+
+    fn refuse<T>(&mut self, span: Span, message: &str, hint: &str) -> Result<T> {
+        Err(self.error(span, message).hint(hint))
+    }
+
+    fn syntax_error(&mut self, error: &syn::Error) -> Diagnostic {
+        self.error(error.span(), error.to_string())
+    }
+
+    fn call(&mut self, function: &str, span: Span, arguments: impl Into<Vec<Expr>>) -> Expr {
+        let name = Name { text: function.to_owned(), location: self.spans.add(span) };
+        Expr::Call(name, arguments.into())
+    }
+
+    /// Another use of `expr`. Copies of copies grow exponentially, so each is counted.
+    fn copy(&mut self, expr: &Expr) -> Result<Expr> {
+        self.size += size(expr);
+        if self.size > MAX_SIZE {
+            return Err(Diagnostic::too_large(expr.location()));
+        }
+        Ok(expr.clone())
+    }
+
+    /// Joins `terms`, of which there is at least one, in order and in as few levels as possible.
+    fn balanced(&mut self, function: &str, span: Span, mut terms: Vec<Expr>) -> Expr {
+        if terms.len() == 1 {
+            return terms.remove(0);
+        }
+        let right = terms.split_off(terms.len().div_ceil(2));
+        let halves = [terms, right].map(|half| self.balanced(function, span, half));
+        self.call(function, span, halves)
+    }
+}
+
+fn arguments(expr: &Expr) -> &[Expr] {
+    if let Expr::Call(_, arguments) = expr { arguments } else { &[] }
+}
+
+fn size(expr: &Expr) -> usize {
+    1 + arguments(expr).iter().map(size).sum::<usize>()
+}
+
+fn depth(expr: &Expr) -> usize {
+    1 + arguments(expr).iter().map(depth).max().unwrap_or(0)
+}
+
+/// What is inside any parentheses, or the invisible ones around a `macro_rules!` argument.
+fn bare(mut expr: &syn::Expr) -> &syn::Expr {
+    while let syn::Expr::Paren(syn::ExprParen { expr: inner, .. })
+    | syn::Expr::Group(syn::ExprGroup { expr: inner, .. }) = expr
+    {
+        expr = inner;
+    }
+    expr
+}
+
+/// The identifier that is the whole of `expr`.
+fn ident(expr: &syn::Expr) -> Option<&syn::Ident> {
+    if let syn::Expr::Path(path) = bare(expr) { path.path.get_ident() } else { None }
+}
+
+/// A token that stands for `expr`. Finding its whole span would recurse down a long chain.
+fn span_of(expr: &syn::Expr) -> Span {
+    use syn::spanned::Spanned;
+    match bare(expr) {
+        syn::Expr::Binary(binary) => binary.op.span(),
+        syn::Expr::MethodCall(call) => call.method.span(),
+        syn::Expr::Assign(assign) => assign.eq_token.span,
+        syn::Expr::Cast(cast) => cast.as_token.span,
+        syn::Expr::Closure(closure) => closure.inputs_begin.span,
+        syn::Expr::Range(range) => range.limits.span(),
+        other => other.span(),
+    }
+}

@@ -1,0 +1,73 @@
+//! Parses a query that is given as text.
+
+use std::ops::Range;
+use std::thread;
+
+use proc_macro2::{Span, TokenStream};
+
+use super::{Result, Spans, count_tokens, tokens};
+use crate::definition::Query;
+use crate::{Diagnostic, Location};
+
+/// `syn` can recurse once for each token, as in `a = a = a`. This is a few times what a level takes
+/// in a debug build. Stack that is not reached costs address space only.
+const STACK_PER_TOKEN: usize = 32 << 10;
+
+const BASE_STACK: usize = 8 << 20;
+
+/// What [`text`] made of its input.
+#[derive(Debug)]
+pub struct Parsed {
+    /// The query, or the first mistake in it.
+    pub query: Result<Query>,
+    ranges: Vec<Range<usize>>,
+}
+
+impl Parsed {
+    /// The bytes of the text that `location` stands for.
+    pub fn range(&self, location: Location) -> Range<usize> {
+        self.ranges.get(location.0).cloned().unwrap_or_default()
+    }
+
+    fn new(query: Result<Query>, spans: &Spans) -> Self {
+        Parsed { query, ranges: spans.0.iter().map(Span::byte_range).collect() }
+    }
+}
+
+/// Parses the text of a query over the sources that `tables` names.
+pub fn text(text: &str, tables: &[&str]) -> Parsed {
+    let spans = &mut Spans::default();
+    let count = match lex(text, spans).and_then(|lexed| count_tokens(lexed, spans)) {
+        Ok(count) => count,
+        Err(mistake) => return Parsed::new(Err(mistake), spans),
+    };
+    // Tokens cannot cross threads, so the thread with the larger stack reads the text again.
+    let parse = || {
+        let spans = &mut Spans::default();
+        Parsed::new(lex(text, spans).and_then(|lexed| tokens(lexed, tables, spans)), spans)
+    };
+    let builder = thread::Builder::new().stack_size(BASE_STACK + count * STACK_PER_TOKEN);
+    thread::scope(|scope| match builder.spawn_scoped(scope, parse) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(cause) => {
+            let message = format!("cannot start a thread to parse the query: {cause}");
+            Parsed::new(Err(Diagnostic::new(Location::default(), message)), spans)
+        }
+    })
+}
+
+fn lex(text: &str, spans: &mut Spans) -> Result<TokenStream> {
+    text.parse().map_err(|error: proc_macro2::LexError| {
+        let rest = text.get(error.span().byte_range().start..).unwrap_or_default();
+        let mistake = |message| Diagnostic::new(Location(spans.0.len()), message);
+        let mistake = match rest.chars().next() {
+            Some('\'') => mistake("single quotes do not make text").hint("write \"text\""),
+            Some('"') => mistake("this text has no closing quote, or a bad escape in it"),
+            Some('(' | '[' | '{') => mistake("this bracket is never closed"),
+            Some(')' | ']' | '}') => mistake("this bracket has no partner"),
+            _ => mistake("this is not Rust syntax"),
+        };
+        spans.add(error.span());
+        mistake
+    })
+}
