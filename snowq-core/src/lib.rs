@@ -2,10 +2,16 @@
 
 pub mod data;
 mod error;
+mod eval;
 pub mod exec;
 pub mod kernels;
+mod keys;
+mod operators;
+mod query;
+pub mod registry;
 pub mod simd;
 mod source;
 
 pub use error::{Error, Result};
+pub use query::{DynQuery, DynSource};
 pub use source::Scannable;

@@ -3,10 +3,13 @@
 pub mod check;
 pub mod definition;
 mod diagnostic;
+mod explain;
 mod expr;
+pub mod fuse;
 #[cfg(feature = "parse")]
 pub mod parse;
 mod plan;
+mod rewrite;
 pub mod signature;
 pub mod time;
 mod types;
@@ -14,5 +17,6 @@ mod types;
 pub use diagnostic::{Diagnostic, Location};
 pub use expr::{Expr, ExprKind};
 pub use plan::{Aggregate, AggregateFunction, Node, Plan, encoding};
+pub use rewrite::rewrite;
 pub use signature::{Function, Signature};
 pub use types::{Field, Schema, Type, Value};

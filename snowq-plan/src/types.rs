@@ -32,6 +32,11 @@ impl Type {
     pub fn is_number(self) -> bool {
         matches!(self, Type::Int64 | Type::Double)
     }
+
+    /// The type whose kernels serve this one: dates and timestamps are integers inside.
+    pub fn working(self) -> Type {
+        if matches!(self, Type::Null | Type::Date | Type::Timestamp) { Type::Int64 } else { self }
+    }
 }
 
 impl fmt::Display for Type {

@@ -1,5 +1,6 @@
 //! Owned values of any type, in any of their stored forms.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use snowq_plan::{Type, Value};
@@ -135,6 +136,24 @@ impl Array {
             panic!("text pushed to an array of {}", self.ty)
         };
         codes.push(Some(Arc::make_mut(strings).push(text)));
+    }
+
+    /// Makes room for `more` rows.
+    pub fn reserve(&mut self, more: usize) {
+        each_stored!(&mut self.stored, column => column.values.reserve(more));
+    }
+
+    /// Appends the `window` of `from`, or these `rows` of it. Both arrays are in working form.
+    pub fn append(&mut self, from: &Column, window: Range<usize>, rows: Option<&[u32]>) {
+        let nulls = from.nulls().map(|nulls| &nulls[window.clone()]);
+        let start = self.len();
+        each_stored!(&mut self.stored, own => own.extend(&from.values()[window], nulls, rows, |v| v));
+        if let (Stored::I64(own), Coding::Text(strings), Some(source)) =
+            (&mut self.stored, &mut self.coding, from.strings())
+        {
+            let strings = Arc::make_mut(strings);
+            own.values[start..].iter_mut().for_each(|code| *code = strings.push(source.get(*code)));
+        }
     }
 
     /// Becomes a copy of `from`, or of its `rows`, stored as `from` is.

@@ -78,7 +78,7 @@ impl Bounds {
     }
 
     /// The bytes in the narrowest signed integer that holds every key.
-    pub(super) fn width(self) -> usize {
+    pub(crate) fn width(self) -> usize {
         let fits = |bytes: &usize| {
             let limit = 1i64 << (bytes * 8 - 1);
             self.min >= -limit && self.max < limit

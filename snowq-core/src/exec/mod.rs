@@ -6,6 +6,7 @@ mod operator;
 mod pipeline;
 mod profile;
 mod source;
+mod stream;
 
 pub use collect::collect;
 pub use context::ExecutionContext;
@@ -13,3 +14,4 @@ pub use operator::{BoxedOperator, Extent, Operator};
 pub use pipeline::{Pipeline, Task};
 pub use profile::{OperatorProfile, Profile, Slot, Timer};
 pub use source::{MorselReader, SourceOperator};
+pub(crate) use stream::{StreamOperator, Transform};

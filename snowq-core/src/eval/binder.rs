@@ -1,0 +1,155 @@
+//! Chooses the kernels for expressions.
+
+use std::sync::Arc;
+
+use snowq_plan::fuse::{self, Shape};
+use snowq_plan::{Expr, ExprKind, Field, Schema, Type, Value};
+
+use super::Program;
+use super::program::{Bound, Step};
+use crate::data::{Array, Batch, Bounds, Coding, Column, DynTable, Facts, Strings};
+use crate::exec::{Extent, Operator};
+use crate::kernels::{Fault, FusedKernel, FusedKernels, matrix};
+
+/// Binds expressions over the output of one operator.
+pub(crate) struct Binder<'a> {
+    schema: &'a Schema,
+    input: Option<(&'a dyn Operator, Extent)>,
+    kernels: Option<&'a FusedKernels>,
+}
+
+/// The steps so far, each with the expression that it computes, so that none is computed twice.
+type Steps<'e> = Vec<(&'e Expr, Step)>;
+
+impl<'a> Binder<'a> {
+    /// A binder for the output of `input`, which is prepared and has this extent.
+    pub fn new(input: &'a dyn Operator, extent: Extent, kernels: &'a FusedKernels) -> Self {
+        Binder { schema: input.schema(), input: Some((input, extent)), kernels: Some(kernels) }
+    }
+
+    /// A binder that knows only the schema, and uses only the matrix.
+    fn plain(schema: &'a Schema) -> Self {
+        Binder { schema, input: None, kernels: None }
+    }
+
+    pub fn type_of(&self, column: usize) -> Type {
+        self.schema[column].ty
+    }
+
+    /// The program whose outputs are `expressions`.
+    pub fn bind<'e>(&self, expressions: impl IntoIterator<Item = &'e Expr>) -> Program {
+        let mut steps = Steps::new();
+        let output = |expr: &'e Expr| {
+            let register = self.register(expr, &mut steps);
+            (register, expr.clone(), self.facts(expr, &steps[register].1))
+        };
+        let outputs = expressions.into_iter().map(output).collect();
+        let steps = steps.into_iter().map(|(_, step)| step).collect();
+        Program::new(Arc::new(Bound { steps, outputs, input: self.schema.clone() }))
+    }
+
+    fn register<'e>(&self, expr: &'e Expr, steps: &mut Steps<'e>) -> usize {
+        if let Some(register) = steps.iter().position(|(other, _)| *other == expr) {
+            return register;
+        }
+        let step = self.step(expr, steps);
+        steps.push((expr, step));
+        steps.len() - 1
+    }
+
+    fn step<'e>(&self, expr: &'e Expr, steps: &mut Steps<'e>) -> Step {
+        let (function, arguments) = match &expr.kind {
+            ExprKind::Column(position) => return Step::Load(*position),
+            ExprKind::Literal(value) | ExprKind::Parameter(_, value) => {
+                return Step::Constant(Column::from_values(expr.ty, [value]));
+            }
+            ExprKind::Call(function, arguments) => (function, arguments),
+        };
+        if self.input.is_some()
+            && let Some(value) = constant_value(expr)
+        {
+            return Step::Constant(Column::from_values(expr.ty, [&value]));
+        }
+        if let Some((column, table)) = self.dictionary_table(expr) {
+            return Step::Lookup { column, table };
+        }
+        let fused = self.kernels.filter(|kernels| !kernels.is_empty()).and_then(|kernels| {
+            let (shape, operands) = fuse::fuse(expr)?;
+            Some((kernels.find(&Shape::Expr(shape))?, operands))
+        });
+        let (kernel, operands) = match fused {
+            Some((FusedKernel::Expr(kernel), operands)) => (kernel, operands),
+            _ => (matrix::scalar_kernel(*function), arguments.iter().collect()),
+        };
+        let operands = operands.into_iter().map(|operand| self.register(operand, steps)).collect();
+        Step::Call { kernel, operands, result: expr.ty }
+    }
+
+    /// If `expr` reads only a dictionary column that repeats itself: that column, and the value of
+    /// `expr` for each code and then for null. An entry that fails leaves it to be computed by row.
+    pub fn dictionary_table(&self, expr: &Expr) -> Option<(usize, Column)> {
+        let ((input, extent), column) = (self.input?, fuse::sole_text_column(expr)?);
+        let dictionary = input.facts(column).dictionary.filter(|d| d.count() <= extent.rows / 2)?;
+        let mut expr = expr.clone();
+        expr.renumber(|_| 0);
+        let schema = Schema::new([Field::nullable("", Type::String)]);
+        let entries = Batch::unchecked(dictionary.count() + 1, vec![entries(dictionary)]);
+        let mut program = Binder::plain(&schema).bind([&expr]);
+        if program.compute(&entries) {
+            return None;
+        }
+        let mut table = program.output(0, &entries).slice(0..entries.len());
+        if expr.ty == Type::String {
+            // A table's text is a dictionary, which makes the result a cheap key in its turn.
+            table =
+                DynTable::new(schema, [Batch::unchecked(table.len(), vec![table])]).ok()?.column(0);
+        }
+        Some((column, table))
+    }
+
+    fn facts(&self, expr: &Expr, step: &Step) -> Facts {
+        match (step, self.input) {
+            (Step::Load(column), Some((input, _))) => input.facts(*column),
+            (Step::Lookup { table, .. } | Step::Constant(table), Some(_)) => {
+                let dictionary = table.strings().filter(|strings| strings.is_dictionary()).cloned();
+                let is_ordered = expr.ty != Type::String || dictionary.is_some();
+                let bounds = if is_ordered { Bounds::of_column(table) } else { Bounds::ALL };
+                Facts { bounds, dictionary, may_be_null: expr.nullable }
+            }
+            _ => Facts::of_type(expr.ty, expr.nullable),
+        }
+    }
+}
+
+/// Each string of `dictionary`, then a null.
+fn entries(dictionary: Arc<Strings>) -> Column {
+    let mut array = Array::default();
+    let count = dictionary.count();
+    let codes = array.reset_coded::<i64>(Type::String, &Coding::Text(dictionary));
+    codes.values.extend_with(count, |code| code as i64);
+    codes.push(None);
+    array.into()
+}
+
+/// The value of `expr` for one row of `schema`, or why it has none.
+pub(super) fn evaluate(expr: &Expr, schema: &Schema, row: &[Value]) -> Result<Value, Fault> {
+    if let ExprKind::Literal(value) | ExprKind::Parameter(_, value) = &expr.kind {
+        return Ok(value.clone());
+    }
+    let columns =
+        schema.iter().zip(row).map(|(field, value)| Column::from_values(field.ty, [value]));
+    let batch = Batch::unchecked(1, columns.collect());
+    let mut program = Binder::plain(schema).bind([expr]);
+    program.compute(&batch);
+    let result = program.output(0, &batch);
+    result
+        .nulls()
+        .and_then(|marks| Fault::in_mark(marks[0]))
+        .map_or_else(|| Ok(result.value(0)), Err)
+}
+
+/// The value of `expr` if it reads no column and does not fail. One that fails is an error only for
+/// the rows that reach it.
+pub(crate) fn constant_value(expr: &Expr) -> Option<Value> {
+    expr.is_constant().then(|| evaluate(expr, &Schema::default(), &[]).ok())?
+}

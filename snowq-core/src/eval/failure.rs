@@ -1,0 +1,32 @@
+//! Says why a row has no result. Kernels only mark it, so this runs it again, part by part.
+
+use snowq_plan::{Expr, ExprKind, Schema, Value};
+
+use super::binder::evaluate;
+use crate::Error;
+use crate::kernels::Fault;
+
+/// The error of `expr`, which fails for `row`.
+pub(super) fn explain(expr: &Expr, schema: &Schema, row: &[Value]) -> Error {
+    let evaluate = |expr| evaluate(expr, schema, row);
+    let reached = match expr.call_of("if") {
+        Some([test, then, otherwise]) => {
+            vec![test, if evaluate(test) == Ok(Value::Bool(true)) { then } else { otherwise }]
+        }
+        _ => expr.arguments().iter().collect(),
+    };
+    let mut values = Vec::new();
+    for argument in reached {
+        match evaluate(argument) {
+            Ok(value) => values.push(Expr::literal(value)),
+            Err(_) => return explain(argument, schema, row),
+        }
+    }
+    let cause = evaluate(expr).map_or_else(Fault::describe, |_| "no result");
+    let mut message = format!("{cause} in `{}`", expr.show(schema));
+    if let (ExprKind::Call(function, _), false) = (&expr.kind, expr.is_constant()) {
+        message +=
+            &format!(", for a row where that is `{}`", Expr::call(*function, values).show(schema));
+    }
+    Error::Arithmetic(message)
+}

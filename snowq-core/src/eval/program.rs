@@ -1,0 +1,160 @@
+//! Bound expressions, and one worker's memory for running them.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use snowq_plan::{Expr, Schema, Type};
+
+use super::failure;
+use crate::Error;
+use crate::data::{Batch, Buffer, Column, Facts, IntCell, each_int};
+use crate::kernels::{Kernel, Operands};
+
+/// How one register gets a value for each selected row.
+pub(super) enum Step {
+    /// From a column of the batch.
+    Load(usize),
+    /// By repeating this one row.
+    Constant(Column),
+    /// From a kernel over earlier registers.
+    Call { kernel: Kernel, operands: Vec<usize>, result: Type },
+    /// From a table with a row for each code of a column's dictionary, then one for null.
+    Lookup { column: usize, table: Column },
+}
+
+pub(super) struct Bound {
+    pub steps: Vec<Step>,
+    /// For each output: its register, its expression and what is known of it.
+    pub outputs: Vec<(usize, Expr, Facts)>,
+    pub input: Schema,
+}
+
+/// The first row of a batch that has no result, counted among the selected rows.
+pub(crate) struct Failure {
+    pub row: usize,
+    pub error: Error,
+}
+
+/// Computes some expressions for the selected rows of a batch, packed densely and in working form.
+pub(crate) struct Program {
+    bound: Arc<Bound>,
+    registers: Vec<Column>,
+    /// For each register, the batch's column if that serves as it is.
+    borrowed: Vec<Option<usize>>,
+    zeros: Buffer<u8>,
+    codes: Buffer<u32>,
+}
+
+impl Clone for Program {
+    fn clone(&self) -> Self {
+        Program::new(Arc::clone(&self.bound))
+    }
+}
+
+impl Program {
+    pub(super) fn new(bound: Arc<Bound>) -> Self {
+        Program {
+            registers: bound.steps.iter().map(|_| Column::default()).collect(),
+            borrowed: vec![None; bound.steps.len()],
+            zeros: Buffer::new(),
+            codes: Buffer::new(),
+            bound,
+        }
+    }
+
+    /// Computes every output. Those of the rows before a failure are still good.
+    pub fn run(&mut self, batch: &Batch) -> Result<(), Failure> {
+        if !self.compute(batch) {
+            return Ok(());
+        }
+        let first_fault = |output| {
+            let marks = &self.output(output, batch).nulls()?[..batch.len()];
+            Some((marks.iter().position(|&mark| mark > 1)?, output))
+        };
+        let Some((row, output)) = (0..self.bound.outputs.len()).filter_map(first_fault).min()
+        else {
+            return Ok(());
+        };
+        let error =
+            failure::explain(&self.bound.outputs[output].1, &self.bound.input, &batch.values(row));
+        Err(Failure { row, error })
+    }
+
+    /// Computes every output, leaving faults in their marks. False means that there are none.
+    pub(super) fn compute(&mut self, batch: &Batch) -> bool {
+        let (rows, selected) = (batch.len(), batch.rows());
+        let mut faulty = false;
+        for (at, step) in self.bound.steps.iter().enumerate() {
+            let (earlier, [register, ..]) = self.registers.split_at_mut(at) else { break };
+            match step {
+                Step::Load(position) => {
+                    let column = &batch.columns()[*position];
+                    let serves = selected.is_none() && column.is_working_form();
+                    self.borrowed[at] = serves.then_some(*position);
+                    if !serves {
+                        register.overwrite().decode(column, selected);
+                    }
+                }
+                Step::Constant(row) if register.len() < rows => {
+                    register.overwrite().decode(row, Some(&vec![0; rows]));
+                }
+                Step::Constant(_) => {}
+                Step::Call { kernel, operands, result } => {
+                    let column = |&at: &usize| {
+                        self.borrowed[at].map_or(&earlier[at], |c| &batch.columns()[c])
+                    };
+                    let columns: SmallVec<[&Column; 8]> = operands.iter().map(column).collect();
+                    let operands = Operands::new(&columns, 0..rows, &mut self.zeros);
+                    let operands = Operands { faulty, result: *result, ..operands };
+                    faulty |= kernel(&operands, register.overwrite());
+                }
+                Step::Lookup { column, table } => {
+                    lookup_rows(
+                        &batch.columns()[*column],
+                        selected,
+                        table.len() - 1,
+                        &mut self.codes,
+                    );
+                    register.overwrite().decode(table, Some(&self.codes));
+                }
+            }
+        }
+        faulty
+    }
+
+    /// One output of the last run, over `batch`. It may have more rows than were selected.
+    #[inline]
+    pub fn output<'a>(&'a self, output: usize, batch: &'a Batch) -> &'a Column {
+        let register = self.bound.outputs[output].0;
+        self.borrowed[register].map_or(&self.registers[register], |column| &batch.columns()[column])
+    }
+
+    /// Moves an output that is not just a column into `into`, and takes that one's memory in return.
+    pub fn take_output(&mut self, output: usize, rows: usize, into: &mut Column) {
+        let register = self.bound.outputs[output].0;
+        let is_needed_again =
+            self.bound.outputs[output + 1..].iter().any(|other| other.0 == register);
+        if is_needed_again || matches!(self.bound.steps[register], Step::Constant(_)) {
+            into.overwrite().gather(&self.registers[register].slice(0..rows), None);
+        } else {
+            std::mem::swap(into, &mut self.registers[register]);
+        }
+    }
+
+    /// What is known of an output.
+    pub fn facts(&self, output: usize) -> &Facts {
+        &self.bound.outputs[output].2
+    }
+}
+
+/// Sets `rows` to the code of each selected row of `column`, or to `null_row`.
+fn lookup_rows(column: &Column, selected: Option<&[u32]>, null_row: usize, rows: &mut Buffer<u32>) {
+    rows.clear();
+    each_int!(column.cells(), codes => rows.extend_mapped(codes, selected, |code| code.wide() as u32));
+    if let Some(nulls) = column.nulls() {
+        for (at, row) in rows.iter_mut().enumerate() {
+            let is_null = nulls[selected.map_or(at, |selected| selected[at] as usize)] != 0;
+            *row = if is_null { null_row as u32 } else { *row };
+        }
+    }
+}

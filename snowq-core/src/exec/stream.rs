@@ -1,0 +1,107 @@
+//! The part that every operator which changes one batch at a time has in common.
+
+use snowq_plan::Schema;
+
+use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot};
+use crate::data::{Batch, Facts};
+use crate::{Error, Result};
+
+/// One worker's copy of a step that makes one batch of each batch of its input.
+pub(crate) trait Transform: Clone + Send + 'static {
+    /// The operator's name in a profile.
+    const NAME: &'static str;
+
+    /// Binds kernels to `input`, which is prepared and has this extent.
+    fn bind(&mut self, input: &dyn Operator, extent: Extent);
+
+    /// What holds for an output column.
+    fn facts(&self, input: &dyn Operator, column: usize) -> Facts;
+
+    /// The batch that the input should fill, if not the caller's own.
+    fn input_batch(&mut self) -> Option<&mut Batch> {
+        None
+    }
+
+    /// Turns the input's batch into the output in `batch`. After an error, `batch` holds the rows
+    /// that came before it.
+    fn apply(&mut self, batch: &mut Batch) -> Result<()>;
+}
+
+/// A [`Transform`] as an operator.
+pub(crate) struct StreamOperator<T> {
+    input: BoxedOperator,
+    transform: T,
+    schema: Schema,
+    slot: Slot,
+    extent: Option<Extent>,
+    /// The error that follows the rows last given.
+    pending: Option<Error>,
+}
+
+impl<T: Transform> StreamOperator<T> {
+    pub fn boxed(input: BoxedOperator, transform: T, schema: Schema) -> BoxedOperator {
+        let slot = Slot::default();
+        Box::new(StreamOperator { input, transform, schema, slot, extent: None, pending: None })
+    }
+}
+
+impl<T: Transform> Operator for StreamOperator<T> {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn open(&mut self, ctx: &ExecutionContext) -> Result<()> {
+        self.input.open(ctx)?;
+        self.slot = ctx.register(T::NAME);
+        Ok(())
+    }
+
+    fn next(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
+        self.prepare(ctx)?;
+        loop {
+            if let Some(error) = self.pending.take() {
+                return Err(error);
+            }
+            let input = self.transform.input_batch().unwrap_or(batch);
+            if !self.input.next(ctx, input)? {
+                return Ok(false);
+            }
+            let (mut timer, rows_in) = (ctx.timer(self.slot), input.len());
+            self.pending = self.transform.apply(batch).err();
+            timer.count(rows_in, batch.len());
+            if !batch.is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn close(&mut self, ctx: &ExecutionContext) {
+        self.input.close(ctx);
+    }
+
+    #[inline]
+    fn prepare(&mut self, ctx: &ExecutionContext) -> Result<Extent> {
+        if let Some(extent) = self.extent {
+            return Ok(extent);
+        }
+        let extent = self.input.prepare(ctx)?;
+        let _timer = ctx.timer(self.slot);
+        self.transform.bind(&*self.input, extent);
+        Ok(*self.extent.insert(extent))
+    }
+
+    fn facts(&self, column: usize) -> Facts {
+        self.transform.facts(&*self.input, column)
+    }
+
+    fn fork(&self) -> Option<BoxedOperator> {
+        let (input, transform, schema) =
+            (self.input.fork()?, self.transform.clone(), self.schema.clone());
+        Some(Box::new(StreamOperator { input, transform, schema, pending: None, ..*self }))
+    }
+
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
+        self.pending = None;
+        self.input.seek(ctx, morsel)
+    }
+}

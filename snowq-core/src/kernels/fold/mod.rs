@@ -1,0 +1,201 @@
+//! The meaning of each fold: its start, its update, its merge and its result.
+
+mod numbers;
+mod text;
+
+pub use numbers::{Count, Max, Min, Rows, Sum};
+pub use text::{TextMax, TextMin};
+
+use std::marker::PhantomData;
+
+use snowq_plan::Type;
+use snowq_plan::fuse;
+
+use super::{Lane, Operand, Operands, Output, States, vectorize};
+use crate::data::Array;
+
+/// A running value in one or two words. A null leaves it as it is.
+pub trait Fold: Sync + 'static {
+    /// The values that it takes.
+    type Input: for<'a> Operand<'a>;
+    /// The value that it gives.
+    type Result: Output;
+    /// The words of a group with no rows.
+    const INITIAL: &'static [u64];
+
+    /// Takes in one row. `state` starts at the fold's first word.
+    fn update(state: &mut [u64], lane: Lane<Self::Input>);
+
+    /// Takes in the state of some later rows.
+    fn merge(state: &mut [u64], later: &[u64]);
+
+    /// The result, which is arbitrary if there were no values.
+    fn result(state: &[u64]) -> Self::Result;
+
+    /// Whether the result does not fit its type.
+    fn overflowed(_state: &[u64]) -> bool {
+        false
+    }
+
+    /// The total of a sum as a Double, which always fits.
+    fn total(_state: &[u64]) -> f64 {
+        f64::NAN
+    }
+
+    /// Takes in many rows of one group.
+    #[inline(always)]
+    fn reduce(state: &mut [u64], rows: usize, lane: impl Fn(usize) -> Lane<Self::Input>) {
+        let mut word = [Self::INITIAL[0]];
+        (0..rows).for_each(|row| Self::update(&mut word, lane(row)));
+        Self::merge(state, &word);
+    }
+}
+
+/// What an aggregate takes from its fold.
+#[derive(Clone, Copy, Debug)]
+pub enum Finish {
+    /// The fold's result, which has this type.
+    Result(Type),
+    /// Its total, divided by the count in this word.
+    Mean(usize),
+}
+
+/// A fold over whole batches: one entry of the matrix.
+pub trait FoldKernel: Sync {
+    /// The words of a group with no rows.
+    fn initial(&self) -> &'static [u64];
+
+    /// Folds each row into the state of its group, or with no `groups`, into that of group 0.
+    fn update(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        groups: Option<&[u32]>,
+        operands: &Operands<'_>,
+    );
+
+    /// Merges the state of each of `from_groups` into that of its partner in `groups`.
+    fn merge(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        groups: &[u32],
+        from: &States,
+        from_groups: &[u32],
+    );
+
+    /// Overwrites `out` with the aggregate of each of `groups`, and says whether any overflowed.
+    fn finish(
+        &self,
+        fold: &fuse::Fold,
+        states: &States,
+        groups: &[u32],
+        finish: Finish,
+        out: &mut Array,
+    ) -> bool;
+}
+
+/// The [`FoldKernel`] of a [`Fold`].
+pub struct Batched<F>(PhantomData<F>);
+
+impl<F: Fold> Batched<F> {
+    #[inline(always)]
+    fn fold(
+        states: &mut States,
+        word: usize,
+        groups: Option<&[u32]>,
+        rows: usize,
+        lane: impl Fn(usize) -> Lane<F::Input>,
+    ) {
+        let (stride, words) = (states.stride, &mut states.words[word..]);
+        let Some(groups) = groups else { return F::reduce(words, rows, lane) };
+        for (row, &group) in groups[..rows].iter().enumerate() {
+            let start = group as usize * stride;
+            F::update(&mut words[start..start + F::INITIAL.len()], lane(row));
+        }
+    }
+}
+
+impl<F: Fold> FoldKernel for Batched<F> {
+    fn initial(&self) -> &'static [u64] {
+        F::INITIAL
+    }
+
+    fn update(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        groups: Option<&[u32]>,
+        operands: &Operands<'_>,
+    ) {
+        vectorize(
+            #[inline(always)]
+            || match fold.operand {
+                Some(operand) if operands.has_marks(operand) => {
+                    let (reader, rows) = (operands.marked(operand), operands.rows);
+                    Self::fold(
+                        states,
+                        fold.word,
+                        groups,
+                        rows,
+                        #[inline(always)]
+                        move |row| reader.at(row),
+                    );
+                }
+                operand => {
+                    let (reader, rows) = (operands.plain(operand.unwrap_or(0)), operands.rows);
+                    Self::fold(
+                        states,
+                        fold.word,
+                        groups,
+                        rows,
+                        #[inline(always)]
+                        move |row| reader.at(row),
+                    );
+                }
+            },
+        );
+    }
+
+    fn merge(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        groups: &[u32],
+        from: &States,
+        from_groups: &[u32],
+    ) {
+        let (stride, words, from) = (states.stride, &mut states.words[..], &from.words[..]);
+        let span = |group: u32| {
+            let start = group as usize * stride + fold.word;
+            start..start + F::INITIAL.len()
+        };
+        for (&group, &from_group) in groups.iter().zip(from_groups) {
+            F::merge(&mut words[span(group)], &from[span(from_group)]);
+        }
+    }
+
+    fn finish(
+        &self,
+        fold: &fuse::Fold,
+        states: &States,
+        groups: &[u32],
+        finish: Finish,
+        out: &mut Array,
+    ) -> bool {
+        let (words, stride) = (&states.words[..], states.stride);
+        let state =
+            |at: usize| &words[groups[at] as usize * stride + fold.word..][..F::INITIAL.len()];
+        match finish {
+            Finish::Result(ty) => {
+                F::Result::write(out, ty, groups.len(), |at| F::result(state(at)));
+                F::INITIAL.len() > 1 && (0..groups.len()).any(|at| F::overflowed(state(at)))
+            }
+            Finish::Mean(count) => {
+                let count = |at: usize| states.word(groups[at] as usize, count) as i64 as f64;
+                f64::write(out, Type::Double, groups.len(), |at| F::total(state(at)) / count(at));
+                false
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The least and the greatest text.
+
+use snowq_plan::{Type, fuse};
+
+use super::{Finish, FoldKernel};
+use crate::data::Array;
+use crate::kernels::{Operands, Output, States};
+
+/// The least text.
+pub type TextMin = TextExtreme<false>;
+/// The greatest text.
+pub type TextMax = TextExtreme<true>;
+
+/// Its word is 0 until there is a value, and then one more than the value's place in `texts`.
+pub struct TextExtreme<const GREATEST: bool>;
+
+impl<const GREATEST: bool> TextExtreme<GREATEST> {
+    /// The fold's entry in the matrix.
+    pub const KERNEL: Self = Self;
+
+    fn offer(fold: &fuse::Fold, states: &mut States, group: u32, text: &str) {
+        let word = &mut states.words[group as usize * states.stride + fold.word];
+        if *word == 0 {
+            states.texts.push(text.to_owned());
+            *word = states.texts.len() as u64;
+            return;
+        }
+        let best = &mut states.texts[*word as usize - 1];
+        if if GREATEST { text > best.as_str() } else { text < best.as_str() } {
+            text.clone_into(best);
+        }
+    }
+}
+
+fn best<'a>(fold: &fuse::Fold, states: &'a States, group: u32) -> Option<&'a str> {
+    let place = states.word(group as usize, fold.word).checked_sub(1)?;
+    Some(&states.texts[place as usize])
+}
+
+impl<const GREATEST: bool> FoldKernel for TextExtreme<GREATEST> {
+    fn initial(&self) -> &'static [u64] {
+        &[0]
+    }
+
+    fn update(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        groups: Option<&[u32]>,
+        operands: &Operands<'_>,
+    ) {
+        let reader = operands.marked::<&str>(fold.operand.unwrap_or(0));
+        for row in 0..operands.rows {
+            let lane = reader.at(row);
+            if lane.is_value() {
+                Self::offer(fold, states, groups.map_or(0, |groups| groups[row]), lane.value);
+            }
+        }
+    }
+
+    fn merge(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        groups: &[u32],
+        from: &States,
+        from_groups: &[u32],
+    ) {
+        for (&group, &from_group) in groups.iter().zip(from_groups) {
+            if let Some(text) = best(fold, from, from_group) {
+                Self::offer(fold, states, group, text);
+            }
+        }
+    }
+
+    fn finish(
+        &self,
+        fold: &fuse::Fold,
+        states: &States,
+        groups: &[u32],
+        _: Finish,
+        out: &mut Array,
+    ) -> bool {
+        <&str>::write(out, Type::String, groups.len(), |at| {
+            best(fold, states, groups[at]).unwrap_or("")
+        });
+        false
+    }
+}

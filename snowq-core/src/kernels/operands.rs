@@ -1,0 +1,222 @@
+//! What a kernel reads, and the loop that writes its result.
+
+use std::ops::Range;
+
+use snowq_plan::Type;
+
+use super::Lane;
+use super::lane::FAULTS;
+use crate::data::{Array, Buffer, Column, Strings};
+
+/// The same rows of some columns in working form.
+#[derive(Clone, Copy, Debug)]
+pub struct Operands<'a> {
+    pub(crate) columns: &'a [&'a Column],
+    pub(crate) start: usize,
+    pub(crate) rows: usize,
+    /// At least `rows` zeros: the marks of a column that has none.
+    pub(crate) zeros: &'a [u8],
+    /// Whether some mark may be a fault.
+    pub(crate) faulty: bool,
+    /// The type that the kernel gives.
+    pub(crate) result: Type,
+}
+
+impl<'a> Operands<'a> {
+    /// These `rows` of `columns`, which have no faults. `zeros` is memory to reuse.
+    #[inline]
+    pub(crate) fn new(
+        columns: &'a [&'a Column],
+        rows: Range<usize>,
+        zeros: &'a mut Buffer<u8>,
+    ) -> Self {
+        if zeros.len() < rows.len() {
+            zeros.resize(rows.len(), 0);
+        }
+        Operands {
+            columns,
+            start: rows.start,
+            rows: rows.len(),
+            zeros,
+            faulty: false,
+            result: Type::Null,
+        }
+    }
+
+    /// A reader of an operand that has no nulls.
+    #[inline(always)]
+    pub fn plain<T: Operand<'a>>(&self, operand: usize) -> Plain<'a, T> {
+        Plain(T::values(self, operand))
+    }
+
+    /// A reader of an operand that may have nulls or faults.
+    #[inline(always)]
+    pub fn marked<T: Operand<'a>>(&self, operand: usize) -> Marked<'a, T> {
+        let marks = self.columns[operand].nulls().map_or(self.zeros, |marks| &marks[self.start..]);
+        Marked(self.plain(operand), &marks[..self.rows])
+    }
+
+    pub(super) fn has_marks(&self, operand: usize) -> bool {
+        self.columns[operand].nulls().is_some()
+    }
+}
+
+/// Reads values.
+#[derive(Clone, Copy)]
+pub struct Plain<'a, T: Operand<'a>>(T::Values);
+
+impl<'a, T: Operand<'a>> Plain<'a, T> {
+    /// The lane of one row.
+    #[inline(always)]
+    pub fn at(&self, row: usize) -> Lane<T> {
+        Lane::of(T::get(self.0, row))
+    }
+}
+
+/// Reads values and their marks.
+#[derive(Clone, Copy)]
+pub struct Marked<'a, T: Operand<'a>>(Plain<'a, T>, &'a [u8]);
+
+impl<'a, T: Operand<'a>> Marked<'a, T> {
+    /// The lane of one row.
+    #[inline(always)]
+    pub fn at(&self, row: usize) -> Lane<T> {
+        Lane { value: self.0.at(row).value, mark: self.1[row] }
+    }
+}
+
+/// A type in which kernels read values. `()` reads none, for those that need only the marks.
+pub trait Operand<'a>: Copy {
+    /// The values of some rows.
+    type Values: Copy;
+    /// The values of one operand.
+    fn values(operands: &Operands<'a>, operand: usize) -> Self::Values;
+    /// One of them.
+    fn get(values: Self::Values, row: usize) -> Self;
+}
+
+/// A type in which kernels give values.
+pub trait Output: Sized {
+    /// Overwrites `out` with `rows` values of `ty`.
+    fn write(out: &mut Array, ty: Type, rows: usize, value: impl Fn(usize) -> Self);
+}
+
+macro_rules! stored_as {
+    ($($ty:ty: $cell:ty, |$stored:ident| $read:expr;)*) => {$(
+        impl<'a> Operand<'a> for $ty {
+            type Values = &'a [$cell];
+
+            #[inline(always)]
+            fn values(operands: &Operands<'a>, operand: usize) -> &'a [$cell] {
+                &operands.columns[operand].values()[operands.start..][..operands.rows]
+            }
+
+            #[inline(always)]
+            fn get(values: &[$cell], row: usize) -> $ty {
+                let $stored = values[row];
+                $read
+            }
+        }
+
+        impl Output for $ty {
+            #[inline(always)]
+            fn write(out: &mut Array, ty: Type, rows: usize, value: impl Fn(usize) -> $ty) {
+                out.reset::<$cell>(ty).values.extend_with(rows, #[inline(always)] |row| value(row).into());
+            }
+        }
+    )*};
+}
+stored_as! {
+    i64: i64, |cell| cell;
+    f64: f64, |cell| cell;
+    bool: i8, |cell| cell != 0;
+}
+
+impl<'a> Operand<'a> for &'a str {
+    type Values = (&'a [i64], &'a Strings);
+
+    #[inline(always)]
+    fn values(operands: &Operands<'a>, operand: usize) -> Self::Values {
+        let strings = operands.columns[operand].strings().expect("a String operand");
+        (i64::values(operands, operand), strings)
+    }
+
+    #[inline(always)]
+    fn get((codes, strings): Self::Values, row: usize) -> &'a str {
+        strings.get(codes[row])
+    }
+}
+
+impl Output for &str {
+    #[inline(always)]
+    fn write(out: &mut Array, _: Type, rows: usize, value: impl Fn(usize) -> Self) {
+        let (codes, strings) = out.reset_text();
+        codes.values.extend_with(rows, |row| strings.push(value(row)));
+    }
+}
+
+impl Operand<'_> for () {
+    type Values = ();
+
+    #[inline(always)]
+    fn values(_: &Operands<'_>, _: usize) {}
+
+    #[inline(always)]
+    fn get((): (), _: usize) {}
+}
+
+/// When a kernel's result can have marks.
+#[derive(Clone, Copy, Debug)]
+pub enum Marking {
+    /// Not at all.
+    Never,
+    /// Only if an operand has faults.
+    FaultsOnly,
+    /// Only if an operand has marks.
+    Inherited,
+    /// The kernel makes its own.
+    Always,
+}
+
+/// Overwrites `out` with the `lane` of each row, and says whether any is a fault.
+///
+/// Values and marks have a loop each. The compiler drops from each what it does not use, and a loop
+/// of one width vectorises far better than a mixed one.
+#[inline(always)]
+pub fn compute<T: Output>(
+    operands: &Operands<'_>,
+    out: &mut Array,
+    marking: Marking,
+    lane: impl Fn(usize) -> Lane<T>,
+) -> bool {
+    let rows = operands.rows;
+    T::write(
+        out,
+        operands.result,
+        rows,
+        #[inline(always)]
+        |row| lane(row).value,
+    );
+    let needs_marks = match marking {
+        Marking::Never => false,
+        Marking::FaultsOnly => operands.faulty,
+        Marking::Inherited => {
+            (0..operands.columns.len()).any(|operand| operands.has_marks(operand))
+        }
+        Marking::Always => true,
+    };
+    if !needs_marks {
+        return false;
+    }
+    let marks = out.nulls_mut();
+    marks.extend_with(
+        rows,
+        #[inline(always)]
+        |row| lane(row).mark,
+    );
+    let all = marks.iter().fold(0, |all, mark| all | mark);
+    if all == 0 {
+        marks.clear();
+    }
+    all & FAULTS != 0
+}

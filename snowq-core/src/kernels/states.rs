@@ -1,0 +1,76 @@
+//! The running state of each group.
+
+use super::Operands;
+use crate::data::Buffer;
+use crate::simd::prefetch;
+
+/// States larger than this do not stay in a core's own cache, so they are fetched ahead.
+const CACHED_WORDS: usize = 32 << 10;
+const FETCH_AHEAD: usize = 24;
+
+/// One row of 64-bit words for each group, laid out by `snowq_plan::fuse::Folding`.
+#[derive(Clone, Debug, Default)]
+pub struct States {
+    pub(super) words: Buffer<u64>,
+    pub(super) stride: usize,
+    /// What the words of text folds point to.
+    pub(super) texts: Vec<String>,
+}
+
+impl States {
+    /// The number of groups.
+    pub fn groups(&self) -> usize {
+        self.words.len().checked_div(self.stride).unwrap_or(0)
+    }
+
+    /// Adds groups in the `initial` state until there are `groups`.
+    pub fn grow(&mut self, groups: usize, initial: &[u64]) {
+        self.stride = initial.len();
+        let start = self.words.len();
+        self.words.resize(groups * self.stride, 0);
+        for (word, &value) in initial.iter().enumerate().filter(|(_, value)| **value != 0) {
+            self.words[start..].chunks_exact_mut(self.stride).for_each(|state| state[word] = value);
+        }
+    }
+
+    /// Removes every group and keeps the memory.
+    pub fn clear(&mut self) {
+        self.words.clear();
+        self.texts.clear();
+    }
+
+    /// Makes room for this many more words.
+    pub fn reserve(&mut self, words: usize) {
+        self.words.reserve(words);
+    }
+
+    /// One word of one group.
+    #[inline(always)]
+    pub fn word(&self, group: usize, word: usize) -> u64 {
+        self.words[group * self.stride + word]
+    }
+}
+
+/// Calls `update` with the state of each row's group, and the row.
+#[inline(always)]
+pub fn fold_rows<const WORDS: usize>(
+    states: &mut States,
+    groups: &[u32],
+    operands: &Operands<'_>,
+    update: impl Fn(&mut [u64; WORDS], usize),
+) {
+    let (rows, is_large) = (operands.rows, states.words.len() > CACHED_WORDS);
+    let (states, groups) = (states.words.as_chunks_mut::<WORDS>().0, &groups[..rows]);
+    let fetching = if is_large { rows.saturating_sub(FETCH_AHEAD) } else { 0 };
+    for row in 0..fetching {
+        let ahead = groups[row + FETCH_AHEAD] as usize * WORDS;
+        prefetch(states.as_flattened(), ahead);
+        if !WORDS.is_power_of_two() {
+            prefetch(states.as_flattened(), ahead + WORDS - 1);
+        }
+        update(&mut states[groups[row] as usize], row);
+    }
+    for row in fetching..rows {
+        update(&mut states[groups[row] as usize], row);
+    }
+}

@@ -1,0 +1,174 @@
+//! Keys packed into one integer.
+
+use std::hash::Hash;
+use std::ops::{BitAnd, BitOr, Not, Range};
+
+use snowq_plan::Type;
+
+use super::layout::Part;
+use super::{KeyColumn, KeyLayout, Keys};
+use crate::data::{Array, Buffer, Cell, Column, IntCell, each_int};
+use crate::kernels::{from_order_key, order_key, vectorize};
+
+/// An unsigned integer that holds a key.
+pub(crate) trait Word:
+    Copy
+    + Default
+    + Eq
+    + Hash
+    + Send
+    + Sync
+    + 'static
+    + BitOr<Output = Self>
+    + BitAnd<Output = Self>
+    + Not<Output = Self>
+{
+    /// `value - base`, moved up by `shift`.
+    fn digit(value: i64, base: i64, nullable: bool, shift: u32) -> Self;
+    /// `bits` ones, moved up by `shift`.
+    fn mask(bits: u32, shift: u32) -> Self;
+    /// The low 64 bits, after moving down by `shift`.
+    fn down(self, shift: u32) -> u64;
+}
+
+macro_rules! words {
+    ($($ty:ty),*) => {$(
+        impl Word for $ty {
+            #[inline(always)]
+            fn digit(value: i64, base: i64, nullable: bool, shift: u32) -> Self {
+                let offset = value.wrapping_sub(base) as u64 as $ty;
+                offset.wrapping_add(nullable.into()).wrapping_shl(shift)
+            }
+
+            #[inline(always)]
+            fn mask(bits: u32, shift: u32) -> Self {
+                (!<$ty>::MAX.unbounded_shl(bits)).unbounded_shl(shift)
+            }
+
+            #[inline(always)]
+            fn down(self, shift: u32) -> u64 {
+                self.wrapping_shr(shift) as u64
+            }
+        }
+    )*};
+}
+words!(u32, u64, u128);
+
+impl<W: Word> Keys for Buffer<W> {
+    type Key<'a> = W;
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn key(&self, at: usize) -> W {
+        self[at]
+    }
+
+    #[inline(always)]
+    fn is(&self, at: usize, key: W) -> bool {
+        self[at] == key
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: W) {
+        self.push(key);
+    }
+
+    fn remove_all(&mut self) {
+        self.clear();
+    }
+
+    fn make_room(&mut self, keys: usize) {
+        self.reserve(keys);
+    }
+
+    fn add_from(&mut self, from: &Self, rows: &[u32]) {
+        self.extend_mapped(from, Some(rows), |key| key);
+    }
+
+    fn encode(
+        &mut self,
+        layout: &KeyLayout,
+        columns: &[KeyColumn<'_>],
+        len: usize,
+        scratch: &mut Vec<Column>,
+    ) {
+        let start = self.len();
+        scratch.resize_with(1, Column::default);
+        for (part, &KeyColumn { mut column, rows }) in layout.parts.iter().zip(columns) {
+            if rows.is_some() {
+                scratch[0].overwrite().gather(column, rows);
+                column = &scratch[0];
+            }
+            each_int!(
+                column.cells(),
+                values => pack(self, start, part, &values[..len], IntCell::wide),
+                values => pack(self, start, part, &values[..len], order_key)
+            );
+            if let Some(nulls) = column.nulls().filter(|_| part.nullable) {
+                let others = !W::mask(part.bits, part.shift);
+                for (key, &null) in self[start..].iter_mut().zip(nulls) {
+                    *key = if null == 0 { *key } else { *key & others };
+                }
+            }
+        }
+        self.resize(start + len, W::default());
+    }
+
+    fn decode(&self, layout: &KeyLayout, range: Range<usize>, out: &mut [Column]) {
+        let keys = &self[range];
+        for (part, out) in layout.parts.iter().zip(out) {
+            let out = out.overwrite();
+            match part.bounds.width() {
+                _ if part.ty == Type::Double => unpack(keys, part, out, from_order_key),
+                1 => unpack(keys, part, out, i8::wrap),
+                2 => unpack(keys, part, out, i16::wrap),
+                4 => unpack(keys, part, out, i32::wrap),
+                _ => unpack(keys, part, out, i64::wrap),
+            }
+        }
+    }
+}
+
+/// Puts the digits of `values` into the keys from `start` on, appending those if they are new.
+fn pack<W: Word, T: Cell>(
+    keys: &mut Buffer<W>,
+    start: usize,
+    part: &Part,
+    values: &[T],
+    key: impl Fn(T) -> i64,
+) {
+    let (base, nullable, shift, mask) =
+        (part.bounds.min, part.nullable, part.shift, W::mask(part.bits, part.shift));
+    // The mask keeps the arbitrary value of a null row out of the other parts.
+    let digit = move |value| W::digit(key(value), base, nullable, shift) & mask;
+    if keys.len() == start {
+        return keys.extend_mapped(values, None, digit);
+    }
+    let keys = &mut keys[start..];
+    vectorize(
+        #[inline(always)]
+        move || {
+            for (key, &value) in keys.iter_mut().zip(values) {
+                *key = *key | digit(value);
+            }
+        },
+    );
+}
+
+fn unpack<W: Word, T: Cell>(keys: &[W], part: &Part, out: &mut Array, cell: impl Fn(i64) -> T) {
+    let (base, shift, mask) = (part.bounds.min, part.shift, W::mask(part.bits, part.shift));
+    let column = out.reset_coded::<T>(part.ty, &part.coding);
+    if !part.nullable {
+        let value = move |key: W| cell(base.wrapping_add_unsigned((key & mask).down(shift)));
+        return column.values.extend_mapped(keys, None, value);
+    }
+    let is_null = move |key: W| key & mask == W::default();
+    let offset =
+        move |key: W| if is_null(key) { 0 } else { (key & mask).down(shift).wrapping_sub(1) };
+    column.values.extend_with(keys.len(), |at| cell(base.wrapping_add_unsigned(offset(keys[at]))));
+    column.nulls.extend_with(keys.len(), |at| is_null(keys[at]).into());
+}

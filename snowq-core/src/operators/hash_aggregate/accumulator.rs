@@ -1,0 +1,118 @@
+//! A node's folds, bound to their kernels.
+
+use snowq_plan::fuse::{Fold, FoldKind, Folding, Shape};
+use snowq_plan::{Aggregate, AggregateFunction, Schema, Type};
+
+use crate::data::Column;
+use crate::kernels::fold::Finish;
+use crate::kernels::{
+    FoldKernel, FoldsKernel, FusedKernel, FusedKernels, Operands, States, matrix,
+};
+use crate::{Error, Result};
+
+struct Output {
+    fold: usize,
+    finish: Finish,
+    /// The word that is 0 when the result is null, if it can be.
+    count: Option<usize>,
+    aggregate: Aggregate,
+}
+
+/// Updates, merges and finishes states.
+pub(super) struct Accumulator {
+    folds: Vec<(Fold, &'static dyn FoldKernel)>,
+    fused: Option<FoldsKernel>,
+    initial: Vec<u64>,
+    outputs: Vec<Output>,
+    input: Schema,
+}
+
+impl Accumulator {
+    pub fn new(
+        aggregates: &[Aggregate],
+        folding: &Folding<'_>,
+        grouped: bool,
+        input: &Schema,
+        kernels: &FusedKernels,
+    ) -> Self {
+        let folds: Vec<_> = folding
+            .folds
+            .iter()
+            .map(|&fold| (fold, matrix::fold_kernel(fold.kind, fold.ty)))
+            .collect();
+        let output = |(aggregate, &(fold, count)): (&Aggregate, &(usize, usize))| {
+            let count = folding.folds[count].word;
+            let finish = match aggregate.function {
+                AggregateFunction::Avg => Finish::Mean(count),
+                _ => Finish::Result(aggregate.ty()),
+            };
+            let count = aggregate.is_nullable(grouped).then_some(count);
+            Output { fold, finish, count, aggregate: aggregate.clone() }
+        };
+        Accumulator {
+            fused: match kernels.find(&Shape::Folds(folding.folds.clone())) {
+                Some(FusedKernel::Folds(kernel)) => Some(kernel),
+                _ => None,
+            },
+            initial: folds.iter().flat_map(|(_, kernel)| kernel.initial()).copied().collect(),
+            outputs: aggregates.iter().zip(&folding.results).map(output).collect(),
+            input: input.clone(),
+            folds,
+        }
+    }
+
+    /// The words in one group's state.
+    pub fn stride(&self) -> usize {
+        self.initial.len()
+    }
+
+    /// Whether the order of rows can change a result's bits.
+    pub fn depends_on_order(&self) -> bool {
+        self.folds.iter().any(|(fold, _)| (fold.kind, fold.ty) == (FoldKind::Sum, Type::Double))
+    }
+
+    /// Adds empty groups until there are `groups`.
+    pub fn grow(&self, states: &mut States, groups: usize) {
+        states.grow(groups, &self.initial);
+    }
+
+    /// Folds each row into its group, or with no `groups`, into group 0.
+    pub fn update(&self, states: &mut States, groups: Option<&[u32]>, operands: &Operands<'_>) {
+        let fused = self.fused.zip(groups).map(|(kernel, groups)| kernel(states, groups, operands));
+        for (fold, kernel) in
+            self.folds.iter().filter(|(fold, _)| fused.is_none() || !fold.is_fusable())
+        {
+            kernel.update(fold, states, groups, operands);
+        }
+    }
+
+    /// Merges the states of `from_groups`, which saw later rows, into those of `groups`.
+    pub fn merge(&self, states: &mut States, groups: &[u32], from: &States, from_groups: &[u32]) {
+        // Short stretches stay in the cache from one fold to the next.
+        for (groups, from_groups) in groups.chunks(256).zip(from_groups.chunks(256)) {
+            for (fold, kernel) in &self.folds {
+                kernel.merge(fold, states, groups, from, from_groups);
+            }
+        }
+    }
+
+    /// Overwrites `out` with each aggregate of `groups`.
+    pub fn finish(&self, states: &States, groups: &[u32], out: &mut [Column]) -> Result<()> {
+        for (output, out) in self.outputs.iter().zip(out) {
+            let ((fold, kernel), out) = (&self.folds[output.fold], out.overwrite());
+            if kernel.finish(fold, states, groups, output.finish, out) {
+                let sum = output.aggregate.show(&self.input);
+                return Err(Error::Arithmetic(format!(
+                    "integer overflow in `{sum}`: the total does not fit Int64; sum the values `as f64`"
+                )));
+            }
+            if let Some(count) = output.count {
+                let is_null = |at: usize| states.word(groups[at] as usize, count) == 0;
+                if (0..groups.len()).any(is_null) {
+                    out.nulls_mut().extend_with(groups.len(), |at| is_null(at).into());
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! Aggregation in which the packed key is the group's place in an array. Nothing is hashed.
+//!
+//! The input is cut into tasks by its size alone. Each task fills an array of its own, and the
+//! arrays merge along a fixed binary tree, so Doubles add up alike whoever ran each task.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Accumulator, Grouping, Groups, Input};
+use crate::Result;
+use crate::data::{Buffer, Column};
+use crate::exec::{ExecutionContext, Extent, Pipeline, Slot};
+use crate::kernels::{Operands, States};
+use crate::keys::Keys;
+
+/// An array of this many slots costs little to clear and merge, however small the input.
+const FEW_SLOTS: usize = 1024;
+/// Past this many words, missing the cache at every row costs more than partitioning.
+const MOST_WORDS: usize = 4 << 20;
+/// A task has this many rows for each slot, so that clearing and merging stay a small part of it.
+const ROWS_PER_SLOT: usize = 12;
+/// The slots in a morsel of the output.
+const MORSEL_SLOTS: usize = 1 << 14;
+
+pub(super) fn suits(grouping: &Grouping, extent: Extent) -> bool {
+    let Some(slots) = grouping.layout.slots() else { return false };
+    let rows_needed = match extent.morsels {
+        None => usize::MAX,
+        Some(2..) if grouping.accumulator.depends_on_order() => 8 * slots,
+        Some(_) => slots,
+    };
+    slots <= FEW_SLOTS
+        || extent.rows >= rows_needed && slots * grouping.accumulator.stride() <= MOST_WORDS
+}
+
+struct Worker {
+    input: Input,
+    slots: Buffer<u32>,
+    zeros: Buffer<u8>,
+    /// The array being filled, or else memory to reuse.
+    states: States,
+}
+
+pub(super) fn drain(
+    ctx: &ExecutionContext,
+    slot: Slot,
+    pipeline: &mut Pipeline<'_>,
+    input: &Input,
+    grouping: &Arc<Grouping>,
+) -> Result<Box<dyn Groups>> {
+    let Grouping { layout, accumulator, key_facts } = &**grouping;
+    let (slots, extent) = (layout.slots().unwrap_or(1), pipeline.extent());
+    let in_order = accumulator.depends_on_order();
+    let (span, workers) = if in_order {
+        let tasks = (extent.rows / (ROWS_PER_SLOT * slots)).max(4).next_multiple_of(4);
+        (extent.morsels.map_or(1, |morsels| morsels.div_ceil(tasks)), pipeline.workers())
+    } else {
+        // In any order, a worker keeps one array for all its tasks.
+        (1, pipeline.workers().min(2.max(extent.rows / slots)))
+    };
+    let new_worker = |_| Worker {
+        input: input.clone(),
+        slots: Buffer::new(),
+        zeros: Buffer::new(),
+        states: States::default(),
+    };
+    let mut workers: Vec<Worker> = (0..workers).map(new_worker).collect();
+    let tree = MergeTree { accumulator, waiting: Mutex::default() };
+
+    pipeline.run(&mut workers, usize::MAX, span, |worker, task| {
+        let timer = ctx.timer(slot);
+        accumulator.grow(&mut worker.states, slots);
+        drop(timer);
+        while let Some(batch) = task.next_batch()? {
+            let mut timer = ctx.timer(slot);
+            worker.slots.clear();
+            let columns = worker.input.read(batch, layout, &mut worker.slots)?;
+            let operands = Operands::new(&columns, 0..batch.len(), &mut worker.zeros);
+            let groups = (!key_facts.is_empty()).then_some(&worker.slots[..]);
+            accumulator.update(&mut worker.states, groups, &operands);
+            timer.count(batch.len(), 0);
+        }
+        if in_order {
+            let _timer = ctx.timer(slot);
+            worker.states = tree.add(task.index, std::mem::take(&mut worker.states));
+        }
+        Ok(())
+    })?;
+
+    let _timer = ctx.timer(slot);
+    let waiting = tree.waiting.into_inner().unwrap_or_else(PoisonError::into_inner).into_values();
+    let mut rest =
+        waiting.chain(workers.into_iter().map(|worker| worker.states)).filter(|s| s.groups() > 0);
+    let mut states = rest.next().unwrap_or_default();
+    accumulator.grow(&mut states, slots);
+    rest.for_each(|later| merge_all(accumulator, &mut states, &later));
+    let (grouping, states) = (Arc::clone(grouping), Arc::new(states));
+    Ok(Box::new(DirectGroups { grouping, states, slots: 0..0, occupied: Buffer::new() }))
+}
+
+fn merge_all(accumulator: &Accumulator, states: &mut States, later: &States) {
+    let mut groups = Buffer::new();
+    for start in (0..later.groups()).step_by(1024) {
+        groups.clear();
+        groups.extend_with(1024.min(later.groups() - start), |at| (start + at) as u32);
+        accumulator.merge(states, &groups, later, &groups);
+    }
+}
+
+/// Merges each task's array with its sibling's. Whoever finishes second does it, so nobody waits.
+struct MergeTree<'a> {
+    accumulator: &'a Accumulator,
+    /// By the first task that they cover, and how many.
+    waiting: Mutex<BTreeMap<(usize, usize), States>>,
+}
+
+impl MergeTree<'_> {
+    /// Takes a task's array, and gives back an empty one, with memory if any came free.
+    fn add(&self, task: usize, mut states: States) -> States {
+        let (mut first, mut count, mut spare) = (task, 1, States::default());
+        loop {
+            let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+            let Some(mut other) = waiting.remove(&(first ^ count, count)) else {
+                waiting.insert((first, count), states);
+                spare.clear();
+                return spare;
+            };
+            drop(waiting);
+            if first & count != 0 {
+                std::mem::swap(&mut states, &mut other);
+            }
+            merge_all(self.accumulator, &mut states, &other);
+            (first, count, spare) = (first & !count, 2 * count, other);
+        }
+    }
+}
+
+/// Gives the occupied slots in the order of their keys.
+#[derive(Clone)]
+struct DirectGroups {
+    grouping: Arc<Grouping>,
+    states: Arc<States>,
+    slots: Range<usize>,
+    occupied: Buffer<u32>,
+}
+
+impl Groups for DirectGroups {
+    fn extent(&self) -> Extent {
+        let rows = self.states.groups();
+        Extent { morsels: Some(rows.div_ceil(MORSEL_SLOTS)), rows }
+    }
+
+    fn fork(&self) -> Box<dyn Groups> {
+        Box::new(self.clone())
+    }
+
+    fn seek(&mut self, morsel: usize) {
+        self.slots = morsel * MORSEL_SLOTS..self.states.groups().min((morsel + 1) * MORSEL_SLOTS);
+    }
+
+    fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]) {
+        // The first word of a state counts its rows. With no keys, even no rows are a group.
+        let is_group = |slot: &usize| self.states.word(*slot, 0) > 0 || keys.is_empty();
+        self.occupied.clear();
+        self.slots
+            .by_ref()
+            .filter(is_group)
+            .take(limit)
+            .for_each(|slot| self.occupied.push(slot as u32));
+        self.occupied.decode(&self.grouping.layout, 0..self.occupied.len(), keys);
+        (&self.states, &self.occupied)
+    }
+}

@@ -1,0 +1,149 @@
+//! Groups rows and aggregates each group. It drains its input before it gives a row.
+//!
+//! Keys with a small known range index an array of states ([`direct`]). Others are hashed, one
+//! partition at a time ([`partitioned`]). Both add each group's Doubles in an order that the data
+//! alone decides.
+
+mod accumulator;
+mod direct;
+mod input;
+mod partitioned;
+mod runs;
+
+use std::sync::Arc;
+
+use snowq_plan::{Aggregate, Expr, Node, Plan, Schema};
+
+use self::accumulator::Accumulator;
+use self::input::Input;
+use crate::Result;
+use crate::data::{Batch, Buffer, Column, Facts};
+use crate::exec::{
+    BoxedOperator, ExecutionContext, Extent, MorselReader, Pipeline, Slot, SourceOperator,
+};
+use crate::kernels::{FusedKernels, States};
+use crate::keys::{ByteKeys, KeyLayout};
+use crate::registry::BuildContext;
+
+pub(super) fn create(
+    context: &BuildContext<'_>,
+    plan: &Plan,
+    inputs: Vec<BoxedOperator>,
+) -> Result<BoxedOperator> {
+    let Node::HashAggregate { keys, aggregates } = &plan.node else {
+        return Err(super::misfit(plan));
+    };
+    let [input] = super::exactly(plan, inputs)?;
+    let definition = Definition {
+        input,
+        keys: keys.clone(),
+        aggregates: aggregates.clone(),
+        kernels: context.kernels.clone(),
+    };
+    let schema = plan.schema.clone();
+    Ok(SourceOperator::boxed(HashAggregate { schema, definition: Some(definition), output: None }))
+}
+
+struct Definition {
+    input: BoxedOperator,
+    keys: Vec<Expr>,
+    aggregates: Vec<Aggregate>,
+    kernels: FusedKernels,
+}
+
+/// What every worker and strategy needs to know.
+struct Grouping {
+    layout: KeyLayout,
+    key_facts: Vec<Facts>,
+    accumulator: Accumulator,
+}
+
+/// One worker's reader of the finished groups.
+trait Groups: Send {
+    fn extent(&self) -> Extent;
+
+    fn fork(&self) -> Box<dyn Groups>;
+
+    /// Moves to a morsel that exists.
+    fn seek(&mut self, morsel: usize);
+
+    /// Overwrites `keys` with those of up to `limit` more groups, and gives the groups' states and
+    /// their places in those. There are none at the end of the morsel.
+    fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]);
+}
+
+struct HashAggregate {
+    schema: Schema,
+    /// Only the first worker has the input.
+    definition: Option<Definition>,
+    output: Option<(Arc<Grouping>, Box<dyn Groups>)>,
+}
+
+impl MorselReader for HashAggregate {
+    const NAME: &'static str = "HashAggregate";
+
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn open(&mut self, ctx: &ExecutionContext) -> Result<()> {
+        self.definition.as_mut().map_or(Ok(()), |definition| definition.input.open(ctx))
+    }
+
+    fn prepare(&mut self, ctx: &ExecutionContext, slot: Slot) -> Result<Extent> {
+        let Some(Definition { input, keys, aggregates, kernels }) = &mut self.definition else {
+            unreachable!("forks are made of a prepared operator")
+        };
+        let pipeline = &mut Pipeline::new(ctx, &mut **input)?;
+        let timer = ctx.timer(slot);
+        let (input, grouping) = Input::bind(pipeline, keys, aggregates, kernels);
+        let grouping = Arc::new(grouping);
+        drop(timer);
+        let drain = match grouping.layout.bits() {
+            _ if direct::suits(&grouping, pipeline.extent()) => direct::drain,
+            Some(..=64) => partitioned::drain::<Buffer<u64>>,
+            Some(..=128) => partitioned::drain::<Buffer<u128>>,
+            _ => partitioned::drain::<ByteKeys>,
+        };
+        let groups = drain(ctx, slot, pipeline, &input, &grouping)?;
+        Ok(self.output.insert((grouping, groups)).1.extent())
+    }
+
+    fn facts(&self, column: usize) -> Facts {
+        let of_key = self.output.as_ref().and_then(|(grouping, _)| grouping.key_facts.get(column));
+        of_key
+            .cloned()
+            .unwrap_or_else(|| Facts::of_type(self.schema[column].ty, self.schema[column].nullable))
+    }
+
+    fn fork(&self) -> Self {
+        let output =
+            self.output.as_ref().map(|(grouping, groups)| (Arc::clone(grouping), groups.fork()));
+        HashAggregate { schema: self.schema.clone(), definition: None, output }
+    }
+
+    fn seek(&mut self, _: &ExecutionContext, morsel: usize) -> Result<bool> {
+        let groups = self.output.as_mut().map(|(_, groups)| groups);
+        let groups = groups.filter(|groups| groups.extent().morsels > Some(morsel));
+        Ok(groups.map(|groups| groups.seek(morsel)).is_some())
+    }
+
+    fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
+        let Some((grouping, groups)) = &mut self.output else { return Ok(false) };
+        let width = self.schema.len();
+        let (keys, results) = batch.start(width, 0).split_at_mut(grouping.key_facts.len());
+        let (states, places) = groups.read(ctx.batch_size(), keys);
+        if !places.is_empty() {
+            grouping.accumulator.finish(states, places, results)?;
+        }
+        batch.start(width, places.len());
+        Ok(!places.is_empty())
+    }
+
+    fn close(&mut self, ctx: &ExecutionContext) {
+        self.output = None;
+        if let Some(definition) = &mut self.definition {
+            definition.input.close(ctx);
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Aggregation by hashing, one cache-sized partition at a time.
+//!
+//! Each morsel becomes runs that are sorted by partition: of partial states if its keys repeat, else
+//! of its rows as they are. A partition is folded from every run in the order of the input. Once the
+//! runs outgrow the groups several times over they are folded into one, so memory follows the number
+//! of groups, not of rows. The last fold happens as the output is read.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::runs::{GroupTable, Rows, Run, Runs, Store};
+use super::{Grouping, Groups, Input};
+use crate::Result;
+use crate::data::{Batch, Buffer, Column};
+use crate::exec::{ExecutionContext, Extent, Pipeline, Slot};
+use crate::kernels::States;
+use crate::keys::{Keys, Partitioner};
+
+/// The rows at the start of a morsel that decide whether its keys repeat.
+const SAMPLE_ROWS: usize = 1024;
+/// The most rows or groups in one run, for each partition.
+const PIECE_ROWS: usize = 256;
+/// The morsels between two looks at the size of the runs.
+const ROUND_MORSELS: usize = 32;
+/// Runs are folded when they have gained this many rows for each group, and the least number.
+const ROWS_PER_GROUP: usize = 4;
+const LEAST_ROWS_TO_FOLD: usize = 1 << 21;
+/// The rows that are folded for one morsel of the output, unless a partition has more.
+const OUTPUT_ROWS: usize = 1 << 14;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Sampling,
+    Folding,
+    Staging,
+}
+
+struct Worker<'a, K> {
+    grouping: &'a Grouping,
+    input: Input,
+    mode: Mode,
+    staged: Rows<K>,
+    groups: GroupTable<K>,
+    partitioner: Partitioner,
+    store: Store<K>,
+}
+
+impl<K: Keys> Worker<'_, K> {
+    fn add(&mut self, batch: &Batch, morsel: usize) -> Result<()> {
+        let Grouping { layout, accumulator, .. } = self.grouping;
+        let columns = self.input.read(batch, layout, &mut self.staged.keys)?;
+        if self.mode == Mode::Folding {
+            self.groups.add(accumulator, &self.staged.keys, &columns, 0..batch.len());
+            self.staged.keys.remove_all();
+        } else {
+            self.staged.add_operands(&columns, batch.len());
+        }
+        drop(columns);
+        if self.mode == Mode::Sampling && self.staged.keys.count() >= SAMPLE_ROWS {
+            self.decide();
+        }
+        let held = self.staged.keys.count() + self.groups.groups();
+        if held >= PIECE_ROWS * self.partitioner.partitions().max(64) {
+            self.write_run(morsel);
+        }
+        Ok(())
+    }
+
+    /// Folds the sample. With under 3% of repeats there are over 16,000 keys about, and it is undone.
+    fn decide(&mut self) {
+        let rows = self.staged.keys.count();
+        self.groups.add_rows(&self.grouping.accumulator, &self.staged, 0..rows);
+        if self.groups.groups() < rows - rows / 32 {
+            self.mode = Mode::Folding;
+            self.staged.clear();
+        } else {
+            self.mode = Mode::Staging;
+            self.groups.clear();
+        }
+    }
+
+    fn write_run(&mut self, morsel: usize) {
+        if self.mode == Mode::Sampling {
+            self.decide();
+        }
+        let holds_states = self.mode == Mode::Folding;
+        let keys = if holds_states { &self.groups.table.keys } else { &self.staged.keys };
+        if keys.count() > 0 {
+            let (order, mut starts) = self.partitioner.sort(keys);
+            let start = match holds_states {
+                true => self.store.add_states(&self.grouping.accumulator, &self.groups, order),
+                false => self.store.add_rows(&self.staged, order),
+            };
+            starts.iter_mut().for_each(|at| *at += start);
+            self.store.runs.push(Run { morsel, holds_states, starts });
+        }
+        self.mode = Mode::Sampling;
+        self.staged.clear();
+        self.groups.clear();
+    }
+}
+
+pub(super) fn drain<K: Keys>(
+    ctx: &ExecutionContext,
+    slot: Slot,
+    pipeline: &mut Pipeline<'_>,
+    input: &Input,
+    grouping: &Arc<Grouping>,
+) -> Result<Box<dyn Groups>> {
+    let (extent, types) = (pipeline.extent(), &input.operand_types);
+    let least = if extent.morsels.is_some() { 1 } else { 16 };
+    let partitions = (extent.rows >> 16).next_power_of_two().clamp(least, 1024);
+    let new_worker = |_| Worker::<K> {
+        grouping,
+        input: input.clone(),
+        mode: Mode::Sampling,
+        staged: Rows::new(types),
+        groups: GroupTable::default(),
+        partitioner: Partitioner::new(partitions),
+        store: Store::new(types, extent.rows.min(1 << 26)),
+    };
+    let mut workers: Vec<_> = (0..pipeline.workers()).map(new_worker).collect();
+    let mut folded: Vec<Store<K>> = Vec::new();
+    let mut first_morsel = 0;
+    loop {
+        pipeline.run(&mut workers, ROUND_MORSELS, 1, |worker, task| {
+            let morsel = first_morsel + task.index;
+            while let Some(batch) = task.next_batch()? {
+                let mut timer = ctx.timer(slot);
+                worker.add(batch, morsel)?;
+                timer.count(batch.len(), 0);
+            }
+            let _timer = ctx.timer(slot);
+            worker.write_run(morsel);
+            Ok(())
+        })?;
+        first_morsel += ROUND_MORSELS;
+
+        let gained: usize = workers.iter().map(|worker| worker.store.len()).sum();
+        let groups: usize = folded.iter().map(Store::len).sum();
+        if !pipeline.is_done() && gained < LEAST_ROWS_TO_FOLD.max(ROWS_PER_GROUP * groups) {
+            continue;
+        }
+        let earlier = folded.len();
+        folded.extend(
+            workers
+                .iter_mut()
+                .map(|worker| std::mem::replace(&mut worker.store, Store::new(&[], 0))),
+        );
+        let runs = Runs::new(folded);
+        if pipeline.is_done() {
+            let morsels = (runs.len() / OUTPUT_ROWS).next_power_of_two().min(partitions);
+            let shared = Arc::new(Shared {
+                grouping: Arc::clone(grouping),
+                runs,
+                morsels,
+                span: partitions / morsels,
+            });
+            return Ok(Box::new(PartitionedGroups {
+                shared,
+                groups: GroupTable::default(),
+                unread: 0..0,
+                places: Buffer::new(),
+            }));
+        }
+        folded = compact(ctx, slot, &runs, &mut workers, partitions);
+        for (worker, mut store) in workers.iter_mut().zip(runs.stores.into_iter().skip(earlier)) {
+            store.clear();
+            worker.store = store;
+        }
+    }
+}
+
+/// Folds `runs` into one state for each group. Each worker's store has one run, of its partitions.
+fn compact<K: Keys>(
+    ctx: &ExecutionContext,
+    slot: Slot,
+    runs: &Runs<K>,
+    workers: &mut [Worker<'_, K>],
+    partitions: usize,
+) -> Vec<Store<K>> {
+    let next = AtomicUsize::new(0);
+    ctx.fork_join(workers, &|Worker { grouping, groups, store, .. }| {
+        let (_timer, accumulator) = (ctx.timer(slot), &grouping.accumulator);
+        let (mut starts, mut order) = (Vec::new(), Buffer::new());
+        store.reserve_states(accumulator, runs.len());
+        while let partition = next.fetch_add(1, Ordering::Relaxed)
+            && partition < partitions
+        {
+            runs.fold(accumulator, partition..partition + 1, groups);
+            order.clear();
+            order.extend_with(groups.groups(), |at| at as u32);
+            starts.resize(partition + 1, store.add_states(accumulator, groups, &order));
+        }
+        starts.resize(partitions + 1, store.len());
+        store.runs.push(Run { morsel: 0, holds_states: true, starts });
+        groups.clear();
+    });
+    workers
+        .iter_mut()
+        .map(|worker| std::mem::replace(&mut worker.store, Store::new(&[], 0)))
+        .collect()
+}
+
+struct Shared<K> {
+    grouping: Arc<Grouping>,
+    runs: Runs<K>,
+    morsels: usize,
+    /// The partitions in a morsel.
+    span: usize,
+}
+
+/// Folds each morsel's partitions when it gets there, and gives the groups as they first appeared.
+struct PartitionedGroups<K> {
+    shared: Arc<Shared<K>>,
+    groups: GroupTable<K>,
+    unread: Range<usize>,
+    places: Buffer<u32>,
+}
+
+impl<K: Keys> Groups for PartitionedGroups<K> {
+    fn extent(&self) -> Extent {
+        Extent { morsels: Some(self.shared.morsels), rows: self.shared.runs.len() }
+    }
+
+    fn fork(&self) -> Box<dyn Groups> {
+        let shared = Arc::clone(&self.shared);
+        Box::new(PartitionedGroups {
+            shared,
+            groups: GroupTable::default(),
+            unread: 0..0,
+            places: Buffer::new(),
+        })
+    }
+
+    fn seek(&mut self, morsel: usize) {
+        let Shared { grouping, runs, span, .. } = &*self.shared;
+        runs.fold(&grouping.accumulator, morsel * span..(morsel + 1) * span, &mut self.groups);
+        self.unread = 0..self.groups.groups();
+    }
+
+    fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]) {
+        let range = self.unread.start..self.unread.end.min(self.unread.start + limit);
+        self.unread.start = range.end;
+        self.places.clear();
+        self.places.extend_with(range.len(), |at| (range.start + at) as u32);
+        self.groups.table.keys.decode(&self.shared.grouping.layout, range, keys);
+        (&self.groups.states, &self.places)
+    }
+}

@@ -1,0 +1,31 @@
+//! The operators.
+
+mod filter;
+mod hash_aggregate;
+mod project;
+mod scan;
+
+use crate::exec::BoxedOperator;
+use crate::registry::Creator;
+use crate::{Error, Result};
+
+/// The creator of each kind of `snowq_plan::Node`.
+pub(crate) const CREATORS: &[(&str, Creator)] = &[
+    ("scan", scan::create),
+    ("filter", filter::create),
+    ("project", project::create),
+    ("hash_aggregate", hash_aggregate::create),
+];
+
+/// The error of a creator that is given another kind's definition, or the wrong number of inputs.
+fn misfit(plan: &snowq_plan::Plan) -> Error {
+    Error::Execution(format!("the creator of {:?} does not fit its definition", plan.node.kind()))
+}
+
+/// The inputs of an operator that takes `N`.
+fn exactly<const N: usize>(
+    plan: &snowq_plan::Plan,
+    inputs: Vec<BoxedOperator>,
+) -> Result<[BoxedOperator; N]> {
+    inputs.try_into().map_err(|_| misfit(plan))
+}

@@ -1,0 +1,105 @@
+//! Chooses columns and computes new ones.
+
+use snowq_plan::{Expr, Node, Plan};
+
+use crate::Result;
+use crate::data::{Batch, Facts};
+use crate::eval::{Binder, Program};
+use crate::exec::{BoxedOperator, Extent, Operator, StreamOperator, Transform};
+use crate::kernels::FusedKernels;
+use crate::registry::BuildContext;
+
+pub(super) fn create(
+    context: &BuildContext<'_>,
+    plan: &Plan,
+    inputs: Vec<BoxedOperator>,
+) -> Result<BoxedOperator> {
+    let Node::Project { columns } = &plan.node else { return Err(super::misfit(plan)) };
+    let [input] = super::exactly(plan, inputs)?;
+    let mut computed = Vec::new();
+    let origin = |(at, expr): (usize, &Expr)| match expr.as_column() {
+        Some(column) if columns[at + 1..].contains(expr) => Origin::Copied(column),
+        Some(column) => Origin::Moved(column),
+        None => {
+            computed.push(expr.clone());
+            Origin::Computed(computed.len() - 1)
+        }
+    };
+    let origins = columns.iter().enumerate().map(origin).collect();
+    let kernels = context.kernels.clone();
+    let project = Project { origins, computed, kernels, program: None, input: Batch::default() };
+    Ok(StreamOperator::boxed(input, project, plan.schema.clone()))
+}
+
+/// Where an output column comes from.
+#[derive(Clone, Copy)]
+enum Origin {
+    /// This input column, which no later output needs.
+    Moved(usize),
+    /// This input column, which a later output needs too.
+    Copied(usize),
+    /// This output of the program.
+    Computed(usize),
+}
+
+#[derive(Clone)]
+struct Project {
+    origins: Vec<Origin>,
+    computed: Vec<Expr>,
+    kernels: FusedKernels,
+    /// Absent when columns are only chosen, which keeps the input's selection.
+    program: Option<Program>,
+    input: Batch,
+}
+
+impl Transform for Project {
+    const NAME: &'static str = "Project";
+
+    fn bind(&mut self, input: &dyn Operator, extent: Extent) {
+        let binder = Binder::new(input, extent, &self.kernels);
+        self.program = (!self.computed.is_empty()).then(|| binder.bind(&self.computed));
+    }
+
+    fn facts(&self, input: &dyn Operator, column: usize) -> Facts {
+        match (self.origins[column], &self.program) {
+            (Origin::Computed(output), Some(program)) => program.facts(output).clone(),
+            (Origin::Computed(_), None) => unreachable!("facts are asked for after binding"),
+            (Origin::Moved(column) | Origin::Copied(column), _) => input.facts(column),
+        }
+    }
+
+    fn input_batch(&mut self) -> Option<&mut Batch> {
+        Some(&mut self.input)
+    }
+
+    fn apply(&mut self, batch: &mut Batch) -> Result<()> {
+        let Project { origins, program, input, .. } = self;
+        let outcome = program.as_mut().map_or(Ok(()), |program| program.run(input));
+        // Computed columns are dense, so those beside them are packed to match.
+        let packs = program.is_some() && input.rows().is_some();
+        let len = if packs { input.len() } else { input.physical_len() };
+        for (column, origin) in batch.start(origins.len(), len).iter_mut().zip(origins) {
+            match (*origin, &mut *program) {
+                (Origin::Computed(output), Some(program)) => {
+                    program.take_output(output, len, column)
+                }
+                (Origin::Computed(_), None) => unreachable!("batches come after binding"),
+                (Origin::Moved(from), _) if !packs => {
+                    std::mem::swap(column, &mut input.columns_mut()[from])
+                }
+                (Origin::Moved(from) | Origin::Copied(from), _) => {
+                    column
+                        .overwrite()
+                        .gather(&input.columns()[from], input.rows().filter(|_| packs));
+                }
+            }
+        }
+        if !packs {
+            std::mem::swap(batch.selection_mut(), input.selection_mut());
+        }
+        outcome.map_err(|failure| {
+            batch.truncate(failure.row);
+            failure.error
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! Reads a table in memory, lending its columns without a copy.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use snowq_plan::{Node, Plan, Schema};
+
+use crate::data::{Batch, DynTable, Facts};
+use crate::exec::{BoxedOperator, ExecutionContext, Extent, MorselReader, Slot, SourceOperator};
+use crate::registry::BuildContext;
+use crate::{Result, Scannable};
+
+pub(super) fn create(
+    context: &BuildContext<'_>,
+    plan: &Plan,
+    _: Vec<BoxedOperator>,
+) -> Result<BoxedOperator> {
+    let Node::Scan { source, columns, .. } = &plan.node else { return Err(super::misfit(plan)) };
+    Arc::clone(&context.sources[*source]).scan(columns)
+}
+
+impl Scannable for DynTable {
+    fn schema(&self) -> &Schema {
+        self.schema()
+    }
+
+    fn scan(self: Arc<Self>, columns: &[usize]) -> Result<BoxedOperator> {
+        Ok(SourceOperator::boxed(TableScan {
+            schema: self.schema().pick(columns),
+            // Enough morsels to keep many cores busy, each long enough to be worth handing out.
+            morsel_rows: (self.len() / 32).next_power_of_two().clamp(1 << 13, 1 << 16),
+            table: self,
+            columns: columns.to_vec(),
+            rows: 0..0,
+            block: 0,
+        }))
+    }
+}
+
+#[derive(Clone)]
+struct TableScan {
+    table: Arc<DynTable>,
+    columns: Vec<usize>,
+    schema: Schema,
+    morsel_rows: usize,
+    /// What is left of the morsel, and the block that it starts in.
+    rows: Range<usize>,
+    block: usize,
+}
+
+impl MorselReader for TableScan {
+    const NAME: &'static str = "Scan";
+
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn prepare(&mut self, _: &ExecutionContext, _: Slot) -> Result<Extent> {
+        let rows = self.table.len();
+        Ok(Extent { morsels: Some(rows.div_ceil(self.morsel_rows)), rows })
+    }
+
+    fn facts(&self, column: usize) -> Facts {
+        self.table.facts(self.columns[column]).clone()
+    }
+
+    fn fork(&self) -> Self {
+        self.clone()
+    }
+
+    fn seek(&mut self, _: &ExecutionContext, morsel: usize) -> Result<bool> {
+        let start = morsel.saturating_mul(self.morsel_rows).min(self.table.len());
+        self.rows = start..self.table.len().min(start + self.morsel_rows);
+        self.block = self.table.block_of(start);
+        Ok(!self.rows.is_empty())
+    }
+
+    fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
+        if self.rows.is_empty() {
+            return Ok(false);
+        }
+        let block = &self.table.blocks()[self.block];
+        let start = self.rows.start - self.table.block_start(self.block);
+        let len = ctx.batch_size().min(self.rows.len()).min(block.len() - start);
+        for (column, &position) in
+            batch.start(self.columns.len(), len).iter_mut().zip(&self.columns)
+        {
+            column.lend(&block.columns()[position], start..start + len);
+        }
+        self.rows.start += len;
+        self.block += usize::from(start + len == block.len());
+        Ok(true)
+    }
+}

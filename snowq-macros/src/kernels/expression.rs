@@ -1,0 +1,74 @@
+//! The kernel of an expression.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use snowq_plan::signature::Nulls;
+use snowq_plan::{Expr, ExprKind, Value};
+
+use super::{reader, rust_type};
+
+/// A closure of type `Kernel` for `shape`, whose columns are the operands.
+pub fn kernel(shape: &Expr) -> TokenStream {
+    let mut readers = BTreeMap::new();
+    let lane = lane(shape, &mut readers);
+    let readers = readers.values();
+    let makes_marks =
+        shape.is_fallible() || shape.any(&mut |part| part.kind == ExprKind::Literal(Value::Null));
+    let marking = match shape.any(&mut |part| part.nullable) {
+        _ if makes_marks => quote!(Always),
+        true if shape.nullable => quote!(Inherited),
+        true => quote!(FaultsOnly),
+        false => quote!(Never),
+    };
+    quote! {
+        |__operands, __out| k::vectorize(#[inline(always)] || {
+            #(#readers)*
+            k::compute(__operands, __out, k::Marking::#marking, #[inline(always)] move |__row| #lane)
+        })
+    }
+}
+
+/// The `Lane` of `expr` at `__row`. Adds the readers that it needs.
+fn lane(expr: &Expr, readers: &mut BTreeMap<usize, TokenStream>) -> TokenStream {
+    let ty = rust_type(expr.ty);
+    match &expr.kind {
+        ExprKind::Column(operand) => {
+            let name = format_ident!("__operand{operand}");
+            readers.insert(*operand, reader(&name, *operand, &ty, expr.nullable));
+            quote!(#name.at(__row))
+        }
+        ExprKind::Literal(value) | ExprKind::Parameter(_, value) => {
+            let value = match value {
+                Value::Null => return quote!(k::Lane::<#ty>::null()),
+                Value::Bool(value) => quote!(#value),
+                Value::Int64(value) | Value::Date(value) | Value::Timestamp(value) => {
+                    quote!(#value)
+                }
+                Value::String(value) => quote!(#value),
+                Value::Double(value) => {
+                    let bits = value.to_bits();
+                    quote!(<#ty>::from_bits(#bits))
+                }
+            };
+            quote!(k::Lane::of(#value))
+        }
+        ExprKind::Call(function, arguments) => {
+            let scalar = format_ident!("{}", function.scalar);
+            let lanes: Vec<_> = arguments.iter().map(|argument| lane(argument, readers)).collect();
+            let apply = match function.nulls {
+                Nulls::Handled(_) => return quote!(k::scalar::#scalar(#(#lanes),*)),
+                Nulls::AreFalse => quote!(test),
+                Nulls::Propagate if function.fallible => quote!(and_then),
+                Nulls::Propagate => quote!(map),
+            };
+            // Lanes and names nest alike: `a.zip(b).zip(c)` holds `((a, b), c)`.
+            let names: Vec<_> = (0..lanes.len()).map(|at| format_ident!("__value{at}")).collect();
+            let zipped = lanes.into_iter().reduce(|all, lane| quote!(#all.zip(#lane)));
+            let pattern =
+                names.iter().map(|name| quote!(#name)).reduce(|all, name| quote!((#all, #name)));
+            quote!(#zipped.#apply(#[inline(always)] |#pattern| k::scalar::#scalar(#(#names),*)))
+        }
+    }
+}

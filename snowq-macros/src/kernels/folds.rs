@@ -1,0 +1,49 @@
+//! The kernel that updates all of a group's state in one pass.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use snowq_plan::Type;
+use snowq_plan::fuse::{Fold, FoldKind};
+
+use super::{reader, rust_type};
+
+/// The type in `k::fold` that defines this fold.
+pub fn fold_type(kind: FoldKind, ty: Type) -> TokenStream {
+    let (name, values) = (format_ident!("{kind:?}"), rust_type(ty));
+    match ty {
+        Type::Null => quote!(k::fold::#name),
+        Type::String => {
+            let name = format_ident!("Text{kind:?}");
+            quote!(k::fold::#name)
+        }
+        _ => quote!(k::fold::#name::<#values>),
+    }
+}
+
+/// A closure of type `FoldsKernel` that updates every fusable one of `folds`.
+pub fn kernel(folds: &[Fold]) -> TokenStream {
+    let words = folds.last().map_or(0, Fold::end);
+    let mut readers = Vec::new();
+    let mut updates = Vec::new();
+    for fold in folds.iter().filter(|fold| fold.is_fusable()) {
+        let lane = fold.operand.map_or(quote!(k::Lane::of(())), |operand| {
+            // Folds of one operand share a reader, so its value is loaded once.
+            let (name, ty) = match fold.ty {
+                Type::Null => (format_ident!("__marks{operand}"), quote!(())),
+                ty => (format_ident!("__operand{operand}"), rust_type(ty)),
+            };
+            readers.push(reader(&name, operand, &ty, fold.nullable));
+            quote!(#name.at(__row))
+        });
+        let (ty, word) = (fold_type(fold.kind, fold.ty), fold.word);
+        updates.push(quote!(<#ty as k::fold::Fold>::update(&mut __state[#word..], #lane);));
+    }
+    quote! {
+        |__states, __groups, __operands| {
+            #(#readers)*
+            k::fold_rows::<#words>(__states, __groups, __operands, #[inline(always)] move |__state, __row| {
+                #(#updates)*
+            });
+        }
+    }
+}

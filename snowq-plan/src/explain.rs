@@ -1,0 +1,130 @@
+//! Plans and expressions as people read them.
+
+use std::fmt::{self, Display, Formatter};
+
+use crate::{Aggregate, Expr, ExprKind, Node, Plan, Schema};
+
+/// The symbol and precedence of an operator that stands between its arguments.
+fn infix(name: &str) -> Option<(&'static str, u8)> {
+    Some(match name {
+        "or" => ("||", 1),
+        "and" => ("&&", 2),
+        "eq" => ("==", 3),
+        "ne" => ("!=", 3),
+        "lt" => ("<", 3),
+        "le" => ("<=", 3),
+        "gt" => (">", 3),
+        "ge" => (">=", 3),
+        "add" => ("+", 4),
+        "sub" => ("-", 4),
+        "mul" => ("*", 5),
+        "div" => ("/", 5),
+        "rem" => ("%", 5),
+        _ => return None,
+    })
+}
+
+const CAST: u8 = 6;
+const PREFIX: u8 = 7;
+const RECEIVER: u8 = 8;
+
+/// A column's name as a query spells it.
+fn name(name: &str) -> String {
+    let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let starts_well = name.starts_with(|c: char| !c.is_numeric());
+    if is_word && starts_well { name.to_owned() } else { format!("col({name:?})") }
+}
+
+impl Expr {
+    /// The expression in the query language, given the schema of its input.
+    pub fn show(&self, input: &Schema) -> String {
+        self.show_within(input, 0)
+    }
+
+    /// In parentheses if it binds less tightly than `context`.
+    fn show_within(&self, input: &Schema, context: u8) -> String {
+        let (function, arguments) = match &self.kind {
+            ExprKind::Column(position) => return name(&input[*position].name),
+            ExprKind::Literal(value) | ExprKind::Parameter(_, value) => return value.to_string(),
+            ExprKind::Call(function, arguments) => (function.name, arguments),
+        };
+        let argument = |at: usize, context| arguments[at].show_within(input, context);
+        let (text, precedence) = match (function, infix(function)) {
+            (_, Some((symbol, level))) => {
+                // `&&` and `||` are associative, and comparisons do not chain.
+                let (left, right) = (level + u8::from(level == 3), level + u8::from(level > 2));
+                (format!("{} {symbol} {}", argument(0, left), argument(1, right)), level)
+            }
+            ("neg", _) => (format!("-{}", argument(0, PREFIX)), PREFIX),
+            ("not", _) => (format!("!{}", argument(0, PREFIX)), PREFIX),
+            ("as_f64" | "as_i64", _) => {
+                (format!("{} as {}", argument(0, CAST), &function[3..]), CAST)
+            }
+            ("if", _) => {
+                let [test, then, otherwise] = [0, 1, 2].map(|at| argument(at, 0));
+                (format!("if {test} {{ {then} }} else {{ {otherwise} }}"), 0)
+            }
+            _ => {
+                let rest = list((1..arguments.len()).map(|at| argument(at, 0)));
+                (format!("{}.{function}({rest})", argument(0, RECEIVER)), RECEIVER)
+            }
+        };
+        if precedence < context { format!("({text})") } else { text }
+    }
+}
+
+impl Aggregate {
+    /// The aggregate in the query language, given the schema of its input.
+    pub fn show(&self, input: &Schema) -> String {
+        let arguments = list(self.arguments.iter().map(|argument| argument.show(input)));
+        format!("{}({arguments})", self.function.name())
+    }
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+impl Plan {
+    fn headline(&self) -> String {
+        let input = self.inputs.first().map_or(&self.schema, |input| &input.schema);
+        let named = |(at, text): (usize, String)| match name(&self.schema[at].name) {
+            name if name == text => name,
+            name => format!("{name} = {text}"),
+        };
+        let show = |expr: &Expr| expr.show(input);
+        match &self.node {
+            Node::Scan { name: source, .. } => {
+                let columns = list(self.schema.iter().map(|field| name(&field.name)));
+                format!("Scan {} [{columns}]", source.escape_debug())
+            }
+            Node::Filter { predicate } => format!("Filter {}", show(predicate)),
+            Node::Project { columns } => {
+                format!("Project [{}]", list(columns.iter().map(show).enumerate().map(named)))
+            }
+            Node::HashAggregate { keys, aggregates } => {
+                let outputs = list(aggregates.iter().map(|aggregate| aggregate.show(input)));
+                let keys = list(keys.iter().map(show).enumerate().map(named));
+                format!("HashAggregate by [{keys}] of [{outputs}]")
+            }
+        }
+    }
+
+    fn draw(&self, f: &mut Formatter<'_>, indent: &str) -> fmt::Result {
+        f.write_str(&self.headline())?;
+        for (at, input) in self.inputs.iter().enumerate() {
+            let (branch, rail) =
+                if at + 1 == self.inputs.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            write!(f, "\n{indent}{branch}")?;
+            input.draw(f, &format!("{indent}{rail}"))?;
+        }
+        Ok(())
+    }
+}
+
+/// Draws the tree of operators, the last to run at the top.
+impl Display for Plan {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.draw(f, "")
+    }
+}
