@@ -18,6 +18,25 @@ pub enum Error {
         /// What the operating system said.
         source: io::Error,
     },
+    /// A CSV file does not have the form or the values that its schema calls for.
+    #[error(
+        "{}, line {line}{}: {reason}{}",
+        path.display(),
+        column.as_ref().map(|name| format!(", column {name:?}")).unwrap_or_default(),
+        if text.is_empty() { String::new() } else { format!(": `{text}`") }
+    )]
+    Csv {
+        /// The file.
+        path: PathBuf,
+        /// The physical line, counted from 1.
+        line: u64,
+        /// The name of the column, or `#3` for a third column that has none.
+        column: Option<String>,
+        /// The offending text, shortened and with control characters escaped.
+        text: String,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// A value has no result, such as an integer that overflows.
     #[error("{0}")]
     Arithmetic(String),

@@ -4,6 +4,7 @@ pub mod data;
 mod error;
 mod eval;
 pub mod exec;
+pub mod format;
 pub mod kernels;
 mod keys;
 mod operators;

@@ -1,0 +1,64 @@
+//! The bytes of a file, read by position.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+/// An open file that many threads read at once.
+#[derive(Debug)]
+pub(super) struct Input {
+    path: PathBuf,
+    file: File,
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            let mut file = File::open(path)?;
+            let metadata = file.metadata()?;
+            if metadata.is_file() && metadata.len() > 0 {
+                return Ok(file);
+            }
+            // A pipe gives its bytes once and in order, and a file of the kernel's has no length.
+            let mut copy = tempfile::tempfile()?;
+            io::copy(&mut file, &mut copy)?;
+            Ok(copy)
+        };
+        let file = open().map_err(|source| Error::Io { path: path.to_owned(), source })?;
+        Ok(Input { path: path.to_owned(), file })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The length of the file now.
+    pub fn len(&self) -> Result<u64> {
+        Ok(self.file.metadata().map_err(|source| self.error(source))?.len())
+    }
+
+    /// Reads from `offset` into `out`, and counts the bytes. They are fewer only at the end.
+    pub fn read(&self, offset: u64, out: &mut [u8]) -> Result<usize> {
+        let mut filled = 0;
+        while filled < out.len() {
+            let (rest, at) = (&mut out[filled..], offset + filled as u64);
+            #[cfg(unix)]
+            let outcome = std::os::unix::fs::FileExt::read_at(&self.file, rest, at);
+            #[cfg(windows)]
+            let outcome = std::os::windows::fs::FileExt::seek_read(&self.file, rest, at);
+            match outcome {
+                Ok(0) => break,
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(self.error(error)),
+            }
+        }
+        Ok(filled)
+    }
+
+    pub fn error(&self, source: io::Error) -> Error {
+        Error::Io { path: self.path.clone(), source }
+    }
+}

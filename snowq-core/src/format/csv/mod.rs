@@ -1,0 +1,136 @@
+//! Reading and writing CSV.
+//!
+//! ```text
+//! input ─> header ─> split ─────────> index ────────────> cells ─────────> scan
+//! bytes    names,    whole rows, one  where each field    values, one      batches, then
+//!          dialect   chunk a morsel   of a batch ends     column at a time the first error
+//! ```
+
+mod cells;
+mod fault;
+mod header;
+mod index;
+mod input;
+mod masks;
+mod scan;
+mod split;
+mod values;
+mod write;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use snowq_plan::Schema;
+
+use self::header::Header;
+use self::input::Input;
+pub use self::write::{write_header, write_rows, write_table};
+use crate::data::DynTable;
+use crate::exec::{self, BoxedOperator, ExecutionContext, SourceOperator};
+use crate::{Result, Scannable};
+
+/// How a CSV file is read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CsvOptions {
+    /// The ASCII character between fields. `None` finds it from the header line.
+    pub delimiter: Option<char>,
+    /// Texts that mean null in every column, in any letter case.
+    pub nulls: Vec<String>,
+}
+
+/// An open CSV file whose header is read, but whose columns have no types yet.
+#[derive(Clone, Debug)]
+pub struct RawCsv {
+    input: Arc<Input>,
+    header: Arc<Header>,
+    options: CsvOptions,
+}
+
+impl RawCsv {
+    /// Opens a file and reads its header. A pipe is first copied to a temporary file.
+    pub fn open(path: impl AsRef<Path>, options: CsvOptions) -> Result<Self> {
+        let input = Input::open(path.as_ref())?;
+        let (header, _) = Header::read(&input, &options)?;
+        Ok(RawCsv { input: Arc::new(input), header: Arc::new(header), options })
+    }
+
+    /// The names in the header, as they are spelt there.
+    pub fn names(&self) -> &[String] {
+        &self.header.names
+    }
+
+    /// The character between fields.
+    pub fn delimiter(&self) -> char {
+        self.header.dialect.delimiter.into()
+    }
+
+    /// Picks the columns that `schema` names.
+    ///
+    /// A name matches exactly or, failing that, in spite of letter case and surrounding spaces.
+    pub fn with_schema(self, schema: Schema) -> Result<CsvFile> {
+        let find = |field: &snowq_plan::Field| self.header.position(&self.input, &field.name);
+        let positions = schema.iter().map(find).collect::<Result<_>>()?;
+        Ok(CsvFile { raw: self, schema, positions, chunk_size: CsvFile::DEFAULT_CHUNK_SIZE })
+    }
+}
+
+/// A CSV file with a schema, which can be scanned any number of times.
+#[derive(Clone, Debug)]
+pub struct CsvFile {
+    raw: RawCsv,
+    schema: Schema,
+    /// The place in the header of each field of the schema.
+    positions: Arc<[usize]>,
+    chunk_size: usize,
+}
+
+impl CsvFile {
+    /// The bytes in a morsel, unless [`with_chunk_size`](Self::with_chunk_size) says otherwise.
+    pub const DEFAULT_CHUNK_SIZE: usize = 1 << 20;
+
+    /// Opens a file with the default options, and finds the columns of `schema` in its header.
+    pub fn open(path: impl AsRef<Path>, schema: Schema) -> Result<Self> {
+        RawCsv::open(path, CsvOptions::default())?.with_schema(schema)
+    }
+
+    /// Reads `marker` as null in every column, those of text included.
+    #[must_use]
+    pub fn null(mut self, marker: &str) -> Self {
+        self.raw.options.nulls.push(marker.to_owned());
+        self
+    }
+
+    /// Gives a worker this many bytes at a time: from 1 to 256 MiB. Rows may be longer.
+    #[must_use]
+    pub fn with_chunk_size(self, bytes: usize) -> Self {
+        CsvFile { chunk_size: bytes.clamp(1, 1 << 28), ..self }
+    }
+
+    /// The path that the file was opened by.
+    pub fn path(&self) -> &Path {
+        self.raw.input.path()
+    }
+
+    /// How the file is read.
+    pub fn options(&self) -> &CsvOptions {
+        &self.raw.options
+    }
+
+    /// Parses every cell of the schema's columns into a table.
+    pub fn load(&self, ctx: &ExecutionContext) -> Result<DynTable> {
+        let columns: Vec<usize> = (0..self.schema.len()).collect();
+        exec::collect(ctx, &mut *Arc::new(self.clone()).scan(&columns)?, true)
+    }
+}
+
+impl Scannable for CsvFile {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn scan(self: Arc<Self>, columns: &[usize]) -> Result<BoxedOperator> {
+        Ok(SourceOperator::boxed(scan::CsvScan::new(&self, columns)?))
+    }
+}

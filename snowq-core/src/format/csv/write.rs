@@ -1,0 +1,165 @@
+//! Writes rows as CSV that reads back unchanged.
+//!
+//! The `csv` crate quotes the text. It is not given whole rows, since it would write an empty
+//! string as it does a null, and a lone null as an empty string.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use snowq_plan::Schema;
+
+use super::header::{BOM, DELIMITERS};
+use super::masks::is_break;
+use crate::Result;
+use crate::data::{Batch, Column, DynTable};
+use crate::exec::ExecutionContext;
+use crate::format::cell_text::CellText;
+use crate::format::replace_file;
+
+/// The cells in one job. Its columns and its text fit in a core's own cache.
+const JOB_CELLS: usize = 1 << 14;
+/// The jobs that each thread formats before their text is written, which bounds the memory.
+const JOBS_PER_THREAD: usize = 16;
+
+impl DynTable {
+    /// Writes the table as a CSV file. A file that is there is replaced once the new one is whole.
+    pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write_csv_with(&ExecutionContext::new(), path)
+    }
+
+    /// As [`write_csv`](Self::write_csv), on the threads of `ctx`.
+    pub fn write_csv_with(&self, ctx: &ExecutionContext, path: impl AsRef<Path>) -> Result<()> {
+        replace_file(path.as_ref(), |file| write_table(ctx, self, file))
+    }
+}
+
+/// Writes the header and the rows of `table`.
+pub fn write_table(
+    ctx: &ExecutionContext,
+    table: &DynTable,
+    mut out: impl Write,
+) -> io::Result<()> {
+    write_header(table.schema(), &mut out)?;
+    write_rows(ctx, table.blocks(), &mut out)?;
+    out.flush()
+}
+
+/// Writes the line of names.
+pub fn write_header(schema: &Schema, mut out: impl Write) -> io::Result<()> {
+    let (mut line, mut quoter) = (Vec::new(), Quoter::default());
+    for name in schema.iter().map(|field| &field.name) {
+        // A reader finds the delimiter in this line, and drops a BOM before it.
+        let misleads = name.starts_with(BOM) || name.bytes().any(|byte| DELIMITERS.contains(&byte));
+        quoter.write(name, misleads || needs_quotes(name), &mut line)?;
+        line.push(b',');
+    }
+    line.pop();
+    line.push(b'\n');
+    out.write_all(&line)
+}
+
+/// Writes the selected rows of `batches`, which are formatted on every thread.
+pub fn write_rows(
+    ctx: &ExecutionContext,
+    batches: &[Batch],
+    mut out: impl Write,
+) -> io::Result<()> {
+    let mut jobs = batches.iter().flat_map(|batch| {
+        let step = JOB_CELLS.div_ceil(batch.columns().len().max(1));
+        (0..batch.len()).step_by(step).map(move |row| (batch, row..batch.len().min(row + step)))
+    });
+    let mut texts = vec![Vec::new(); JOBS_PER_THREAD * ctx.threads()];
+    loop {
+        let round: Vec<_> = texts.iter_mut().zip(jobs.by_ref()).collect();
+        if round.is_empty() {
+            return Ok(());
+        }
+        for text in ctx.map(round, |(text, (batch, rows))| format_rows(batch, rows, text)) {
+            out.write_all(text?)?;
+        }
+    }
+}
+
+/// Overwrites `out` with these of the selected rows of `batch`.
+fn format_rows<'a>(
+    batch: &Batch,
+    rows: Range<usize>,
+    out: &'a mut Vec<u8>,
+) -> io::Result<&'a [u8]> {
+    let decode = |column: &Column| {
+        let mut decoded = Column::default();
+        match batch.rows() {
+            Some(selected) => decoded.overwrite().decode(column, Some(&selected[rows.clone()])),
+            None => decoded.overwrite().decode(&column.slice(rows.clone()), None),
+        }
+        decoded
+    };
+    let decoded: Vec<Column> = batch.columns().iter().map(decode).collect();
+    let columns: Vec<_> = decoded.iter().map(|from| (CellText::of(from), from.nulls())).collect();
+    // The vectors of neighbouring jobs share a cache line, so this one grows on the stack.
+    let (mut text, mut quoter) = (std::mem::take(out), Quoter::default());
+    text.clear();
+    for row in 0..rows.len() {
+        for &(cells, nulls) in &columns {
+            match cells {
+                _ if nulls.is_some_and(|nulls| nulls[row] != 0) => {}
+                CellText::String(codes, strings) => {
+                    let cell = strings.get(codes[row]);
+                    quoter.write(cell, needs_quotes(cell), &mut text)?;
+                }
+                _ => cells.write(row, &mut text),
+            }
+            text.push(b',');
+        }
+        text.truncate(text.len() - columns.len().min(1));
+        text.push(b'\n');
+    }
+    *out = text;
+    Ok(out)
+}
+
+#[inline]
+fn needs_quotes(text: &str) -> bool {
+    let is_special = |byte| (byte == b',') | (byte == b'"') | is_break(byte);
+    text.bytes().fold(text.is_empty(), |found, byte| found | is_special(byte))
+}
+
+/// Writes text, in quotes if asked.
+#[derive(Default)]
+struct Quoter(Option<csv::Writer<Quoted>>);
+
+/// The output of a `csv::Writer`, which lends it out only by shared reference.
+#[derive(Default)]
+struct Quoted(RefCell<Vec<u8>>);
+
+impl Write for Quoted {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.get_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Quoter {
+    #[inline]
+    fn write(&mut self, text: &str, in_quotes: bool, out: &mut Vec<u8>) -> io::Result<()> {
+        if !in_quotes {
+            out.extend_from_slice(text.as_bytes());
+            return Ok(());
+        }
+        let writer = self.0.get_or_insert_with(|| {
+            let mut builder = csv::WriterBuilder::new();
+            builder.quote_style(csv::QuoteStyle::Always).from_writer(Quoted::default())
+        });
+        writer.write_record([text])?;
+        writer.flush()?;
+        let mut record = writer.get_ref().0.borrow_mut();
+        record.pop();
+        out.append(&mut record);
+        Ok(())
+    }
+}
