@@ -1,1 +1,61 @@
-//! SnowQ.
+//! An analytical query engine whose queries are Rust functions, checked and specialised at compile
+//! time.
+//!
+//! ```
+//! use snowq::{Query, Schema, Source, Table};
+//!
+//! #[derive(Schema)]
+//! struct Trade {
+//!     symbol: String,
+//!     price: f64,
+//!     size: i64,
+//! }
+//!
+//! #[snowq::query]
+//! fn volume(trades: Source<Trade>, min_size: i64) -> Query<Volume> {
+//!     trades.filter(size >= min_size).group_by(symbol).aggregate(notional = sum(price * size))
+//! }
+//!
+//! let trade = |price, size| Trade { symbol: "SNOW".to_owned(), price, size };
+//! let trades: Table<Trade> = [trade(2.5, 100), trade(3.0, 5)].into_iter().collect();
+//! let rows: Vec<Volume> = volume(&trades, 10).collect()?.rows().collect();
+//! assert_eq!(rows, [Volume { symbol: "SNOW".to_owned(), notional: 250.0 }]);
+//! # Ok::<(), snowq::Error>(())
+//! ```
+//!
+//! A struct that derives [`Schema`](macro@Schema) describes rows. A [`Table`] holds them and a
+//! [`Csv`] streams them. A [`query`] function turns either into a [`Query`], which runs under an
+//! [`ExecutionContext`]. [`language`] is the reference for what a query can say.
+
+pub use jiff::Timestamp;
+pub use jiff::civil::Date;
+pub use snowq_core::data::DynTable;
+pub use snowq_core::exec::ExecutionContext;
+pub use snowq_core::typed::{Csv, Query, Rows, Schema, Source, Table};
+pub use snowq_core::{DynQuery, DynSource, Error, Result, Scannable};
+pub use snowq_core::{data, exec, format, registry};
+pub use snowq_macros::{Schema, query};
+pub use snowq_plan as plan;
+
+#[doc = include_str!("../docs/language.md")]
+pub mod language {}
+
+/// All that generated code names. It may change in any version.
+#[doc(hidden)]
+pub mod __private {
+    pub use std::primitive::{bool, f64, i64, str};
+    pub use std::string::String;
+
+    pub use snowq_core::data::{Array, Column};
+    pub use snowq_core::kernels;
+    pub use snowq_core::typed::{FieldType, Parameter, Schema, Source, compiled};
+    pub use snowq_macros::resume_query;
+
+    pub use crate::{Date, Timestamp, plan};
+
+    /// A struct whose `derive(Schema)` has reported a mistake.
+    pub trait Mistaken {
+        /// A type with that error in it, for the rows of a query that reads the struct.
+        type Unknown;
+    }
+}

@@ -12,6 +12,7 @@ mod query;
 pub mod registry;
 pub mod simd;
 mod source;
+pub mod typed;
 
 pub use error::{Error, Result};
 pub use query::{DynQuery, DynSource};

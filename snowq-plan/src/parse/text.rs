@@ -1,5 +1,6 @@
 //! Parses a query that is given as text.
 
+use std::convert::identity;
 use std::ops::Range;
 use std::thread;
 
@@ -37,14 +38,15 @@ impl Parsed {
 /// Parses the text of a query over the sources that `tables` names.
 pub fn text(text: &str, tables: &[&str]) -> Parsed {
     let spans = &mut Spans::default();
-    let count = match lex(text, spans).and_then(|lexed| count_tokens(lexed, spans)) {
-        Ok(count) => count,
-        Err(mistake) => return Parsed::new(Err(mistake), spans),
+    let count = match lex(text).map(|lexed| count_tokens(lexed, spans)) {
+        Ok(Ok(count)) => count,
+        Ok(Err(mistake)) => return Parsed::new(Err(mistake), spans),
+        Err(refusal) => return refusal,
     };
     // Tokens cannot cross threads, so the thread with the larger stack reads the text again.
     let parse = || {
         let spans = &mut Spans::default();
-        Parsed::new(lex(text, spans).and_then(|lexed| tokens(lexed, tables, spans)), spans)
+        lex(text).map_or_else(identity, |lexed| Parsed::new(tokens(lexed, tables, spans), spans))
     };
     let builder = thread::Builder::new().stack_size(BASE_STACK + count * STACK_PER_TOKEN);
     thread::scope(|scope| match builder.spawn_scoped(scope, parse) {
@@ -56,18 +58,19 @@ pub fn text(text: &str, tables: &[&str]) -> Parsed {
     })
 }
 
-fn lex(text: &str, spans: &mut Spans) -> Result<TokenStream> {
+fn lex(text: &str) -> std::result::Result<TokenStream, Parsed> {
     text.parse().map_err(|error: proc_macro2::LexError| {
-        let rest = text.get(error.span().byte_range().start..).unwrap_or_default();
-        let mistake = |message| Diagnostic::new(Location(spans.0.len()), message);
-        let mistake = match rest.chars().next() {
-            Some('\'') => mistake("single quotes do not make text").hint("write \"text\""),
+        let start = error.span().byte_range().start;
+        let first = text.get(start..).and_then(|rest| rest.chars().next());
+        let mistake = |message| Diagnostic::new(Location(0), message);
+        let mistake = match first {
+            Some('\'') => mistake("single quotes do not make text").hint("use double quotes"),
             Some('"') => mistake("this text has no closing quote, or a bad escape in it"),
             Some('(' | '[' | '{') => mistake("this bracket is never closed"),
             Some(')' | ']' | '}') => mistake("this bracket has no partner"),
             _ => mistake("this is not Rust syntax"),
         };
-        spans.add(error.span());
-        mistake
+        let range = start..start + first.map_or(0, char::len_utf8);
+        Parsed { query: Err(mistake), ranges: vec![range] }
     })
 }

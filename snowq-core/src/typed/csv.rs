@@ -1,0 +1,64 @@
+//! A CSV file of rows.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Schema, Source, Table};
+use crate::exec::ExecutionContext;
+use crate::format::csv::CsvFile;
+use crate::{DynSource, Result};
+
+/// A CSV file of rows of `T`. A query streams it, and [`load`](Self::load) reads it into memory.
+pub struct Csv<T> {
+    file: CsvFile,
+    row: PhantomData<fn() -> T>,
+}
+
+impl<T: Schema> Csv<T> {
+    /// Reads the header, and finds each of `T`'s columns in it by name.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Csv { file: CsvFile::open(path, T::schema())?, row: PhantomData })
+    }
+
+    /// Takes `marker` as a null in every column, text included.
+    #[must_use]
+    pub fn null(self, marker: &str) -> Self {
+        Csv { file: self.file.null(marker), ..self }
+    }
+
+    /// Reads every row, on all cores.
+    pub fn load(&self) -> Result<Table<T>> {
+        self.load_with(&ExecutionContext::new())
+    }
+
+    /// Reads every row, within the limits of `context`.
+    pub fn load_with(&self, context: &ExecutionContext) -> Result<Table<T>> {
+        self.file.load(context).map(Table::new)
+    }
+}
+
+impl<T> Source<T> for Csv<T> {
+    fn into_dyn_source(self) -> DynSource {
+        DynSource::Scannable(Arc::new(self.file))
+    }
+}
+
+impl<T> Source<T> for &Csv<T> {
+    fn into_dyn_source(self) -> DynSource {
+        self.clone().into_dyn_source()
+    }
+}
+
+impl<T> Clone for Csv<T> {
+    fn clone(&self) -> Self {
+        Csv { file: self.file.clone(), ..*self }
+    }
+}
+
+impl<T> fmt::Debug for Csv<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Csv").field(&self.file).finish()
+    }
+}

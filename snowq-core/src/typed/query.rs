@@ -1,0 +1,102 @@
+//! A query that is ready to run, and what it can read.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use snowq_plan::Value;
+
+use super::Table;
+use crate::exec::ExecutionContext;
+use crate::kernels::Fused;
+use crate::{DynQuery, DynSource, Result};
+
+/// Rows of `T` that a query can read: a [`Table`], a [`Csv`](super::Csv) file or another [`Query`],
+/// or a reference to one of them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a source of `{T}` rows",
+    note = "pass a `&Table<{T}>`, a `Csv<{T}>` or a `Query<{T}>`"
+)]
+pub trait Source<T> {
+    /// The same rows, with a schema that is known at run time.
+    #[doc(hidden)]
+    fn into_dyn_source(self) -> DynSource;
+}
+
+/// A query with its sources and parameters, which gives rows of `T` each time that it is run.
+///
+/// It borrows nothing: it shares its tables and holds copies of its parameters.
+#[must_use = "a query does nothing until `collect` runs it"]
+pub struct Query<T> {
+    query: DynQuery,
+    row: PhantomData<fn() -> T>,
+}
+
+impl<T> Query<T> {
+    /// Runs the query on all cores.
+    pub fn collect(&self) -> Result<Table<T>> {
+        self.collect_with(&ExecutionContext::new())
+    }
+
+    /// Runs the query within the limits of `context`.
+    pub fn collect_with(&self, context: &ExecutionContext) -> Result<Table<T>> {
+        self.query.collect(context).map(Table::new)
+    }
+
+    /// The tree of operators that would run.
+    pub fn explain(&self) -> String {
+        self.query.explain()
+    }
+
+    /// Becomes a query with a schema that is known at run time.
+    pub fn into_dyn(self) -> DynQuery {
+        self.query
+    }
+}
+
+/// The query that `#[query]` checked, whose result has the columns of `T`.
+#[doc(hidden)]
+pub fn compiled<T>(
+    plan: &'static [u8],
+    kernels: &'static [Fused],
+    sources: impl Into<Vec<DynSource>>,
+    parameters: impl Into<Vec<Value>>,
+) -> Query<T> {
+    let query = DynQuery::compiled(plan, kernels, sources.into(), parameters.into());
+    Query { query, row: PhantomData }
+}
+
+impl<T> Clone for Query<T> {
+    fn clone(&self) -> Self {
+        Query { query: self.query.clone(), ..*self }
+    }
+}
+
+impl<T> fmt::Debug for Query<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Query").field(&self.explain()).finish()
+    }
+}
+
+impl<T> Source<T> for Query<T> {
+    fn into_dyn_source(self) -> DynSource {
+        self.query.into()
+    }
+}
+
+impl<T> Source<T> for &Query<T> {
+    fn into_dyn_source(self) -> DynSource {
+        self.clone().into_dyn_source()
+    }
+}
+
+impl<T> Source<T> for Table<T> {
+    fn into_dyn_source(self) -> DynSource {
+        self.into_dyn().into()
+    }
+}
+
+impl<T> Source<T> for &Table<T> {
+    fn into_dyn_source(self) -> DynSource {
+        self.clone().into_dyn_source()
+    }
+}

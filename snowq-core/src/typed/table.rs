@@ -1,0 +1,122 @@
+//! Rows in memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use super::rows::CHUNK_ROWS;
+use super::{Csv, Rows, Schema};
+use crate::Result;
+use crate::data::{Array, Batch, Column, DynTable, Storage, TableBuilder};
+
+/// Rows of `T` in memory, stored by column. A clone shares them.
+///
+/// Make one with [`read_csv`](Self::read_csv), by running a query, or by collecting an iterator of
+/// `T`. `Display` draws it with aligned columns.
+pub struct Table<T> {
+    /// Invariant: its columns have the types of `T`'s, and a null only where `T` has an `Option`.
+    table: DynTable,
+    row: PhantomData<fn() -> T>,
+}
+
+impl<T: Schema> Table<T> {
+    /// Reads a CSV file that has a header, on all cores. Columns are picked by name, and those that
+    /// `T` lacks are skipped. [`Csv`] has the options.
+    pub fn read_csv(path: impl AsRef<Path>) -> Result<Self> {
+        Csv::open(path)?.load()
+    }
+
+    /// Each row as a `T`, in order.
+    pub fn rows(&self) -> Rows<T> {
+        Rows::new(self.table.clone())
+    }
+}
+
+impl<T> Table<T> {
+    pub(super) fn new(table: DynTable) -> Self {
+        Table { table, row: PhantomData }
+    }
+
+    /// Writes a CSV file with a header, in place of any file at `path`.
+    pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.table.write_csv(path)
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
+
+    /// The same rows, with a schema that is known at run time.
+    pub fn as_dyn(&self) -> &DynTable {
+        &self.table
+    }
+
+    /// Becomes a table with a schema that is known at run time.
+    pub fn into_dyn(self) -> DynTable {
+        self.table
+    }
+}
+
+impl<T: Schema> FromIterator<T> for Table<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(rows: I) -> Self {
+        let (schema, mut rows) = (T::schema(), rows.into_iter().peekable());
+        let mut builder = TableBuilder::new(&schema, Storage::compact(rows.size_hint().0));
+        while rows.peek().is_some() {
+            let mut arrays = Vec::from_iter(schema.iter().map(|field| Array::new(field.ty)));
+            let mut len = 0;
+            for row in rows.by_ref().take(CHUNK_ROWS) {
+                row.write(&mut arrays);
+                len += 1;
+            }
+            builder.append(&Batch::unchecked(len, arrays.into_iter().map(Column::from).collect()));
+            builder.end_block_if_full();
+            if len < CHUNK_ROWS {
+                break;
+            }
+        }
+        Table::new(builder.finish(schema))
+    }
+}
+
+impl<T: Schema> IntoIterator for &Table<T> {
+    type Item = T;
+    type IntoIter = Rows<T>;
+
+    fn into_iter(self) -> Rows<T> {
+        self.rows()
+    }
+}
+
+impl<T: Schema> IntoIterator for Table<T> {
+    type Item = T;
+    type IntoIter = Rows<T>;
+
+    fn into_iter(self) -> Rows<T> {
+        Rows::new(self.table)
+    }
+}
+
+impl<T> Clone for Table<T> {
+    fn clone(&self) -> Self {
+        Table::new(self.table.clone())
+    }
+}
+
+impl<T> fmt::Display for Table<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.table, f)
+    }
+}
+
+impl<T> fmt::Debug for Table<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let columns: &[_] = self.table.schema();
+        f.debug_struct("Table").field("len", &self.len()).field("columns", &columns).finish()
+    }
+}

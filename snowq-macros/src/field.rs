@@ -1,0 +1,105 @@
+//! The Rust types that stand for columns and parameters.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote_spanned};
+use snowq_plan::Type;
+use syn::{Error, GenericArgument, PathArguments, PathSegment, Result};
+
+/// Each type's name in Rust. `snowq::__private` has all of them under these names.
+const NAMES: [(&str, Type); 6] = [
+    ("i64", Type::Int64),
+    ("f64", Type::Double),
+    ("String", Type::String),
+    ("bool", Type::Bool),
+    ("Date", Type::Date),
+    ("Timestamp", Type::Timestamp),
+];
+
+/// The type of a field or a parameter, as far as its spelling tells.
+#[derive(Clone, Copy)]
+pub struct RustType {
+    pub ty: Type,
+    /// Whether it is in an `Option`.
+    pub nullable: bool,
+    /// Whether it is `&str`.
+    pub borrowed: bool,
+}
+
+impl RustType {
+    pub fn of_field(written: &syn::Type) -> Result<Self> {
+        Self::read(written).filter(|ty| !ty.borrowed).ok_or_else(|| unsupported(written, "a field"))
+    }
+
+    pub fn of_parameter(written: &syn::Type) -> Result<Self> {
+        Self::read(written).ok_or_else(|| unsupported(written, "a parameter"))
+    }
+
+    fn read(written: &syn::Type) -> Option<Self> {
+        let optional = argument_of("Option", written);
+        let (ty, borrowed) = match bare(optional.unwrap_or(written)) {
+            syn::Type::Reference(text) if text.mutability.is_none() => {
+                (last_segment(&text.elem).filter(|s| s.ident == "str").map(|_| Type::String)?, true)
+            }
+            owned => {
+                let segment = last_segment(owned).filter(|s| s.arguments.is_none())?;
+                (NAMES.iter().find(|(name, _)| segment.ident == name)?.1, false)
+            }
+        };
+        Some(RustType { ty, nullable: optional.is_some(), borrowed })
+    }
+
+    /// The type by a path that nothing can shadow. If the user's name means some other type, rustc
+    /// reports the mismatch at `span`.
+    pub fn tokens(self, span: Span) -> TokenStream {
+        let name = NAMES.iter().find(|(_, ty)| *ty == self.ty).map_or("i64", |(name, _)| name);
+        let name = syn::Ident::new(if self.borrowed { "str" } else { name }, span);
+        let reference = self.borrowed.then(|| syn::Token![&](span));
+        let plain = quote_spanned!(span=> #reference ::snowq::__private::#name);
+        if self.nullable { quote_spanned!(span=> ::core::option::Option<#plain>) } else { plain }
+    }
+}
+
+fn unsupported(written: &syn::Type, role: &str) -> Error {
+    let inner = argument_of("Option", written).unwrap_or(written);
+    let name = last_segment(inner).map(|segment| segment.ident.to_string()).unwrap_or_default();
+    let hint = match name.as_str() {
+        "i8" | "i16" | "i32" | "i128" | "isize" | "u8" | "u16" | "u32" | "u64" | "u128"
+        | "usize" => "use `i64`",
+        "f32" => "use `f64`",
+        "char" => "use `String`",
+        "Table" | "Csv" | "Query" if role == "a parameter" => "take rows as a `Source<Row>`",
+        "Source" if role == "a parameter" => "name the struct of its rows, as in `Source<Row>`",
+        _ => {
+            "use `i64`, `f64`, `String`, `bool`, `snowq::Date`, `snowq::Timestamp` or an `Option` \
+             of one, by that name and not through an alias"
+        }
+    };
+    Error::new_spanned(written.to_token_stream(), format!("{role} cannot have this type; {hint}"))
+}
+
+/// What is inside any parentheses, or the invisible ones around a `macro_rules!` argument.
+pub fn bare(mut ty: &syn::Type) -> &syn::Type {
+    while let syn::Type::Paren(syn::TypeParen { elem, .. })
+    | syn::Type::Group(syn::TypeGroup { elem, .. }) = ty
+    {
+        ty = elem;
+    }
+    ty
+}
+
+fn last_segment(ty: &syn::Type) -> Option<&PathSegment> {
+    match bare(ty) {
+        syn::Type::Path(path) if path.qself.is_none() => path.path.segments.last(),
+        _ => None,
+    }
+}
+
+/// The `T` of a type that is written `wrapper<T>`, with any path in front.
+pub fn argument_of<'a>(wrapper: &str, ty: &'a syn::Type) -> Option<&'a syn::Type> {
+    let segment = last_segment(ty).filter(|segment| segment.ident == wrapper)?;
+    let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
+    match Vec::from_iter(&arguments.args)[..] {
+        [GenericArgument::Type(argument)] => Some(bare(argument)),
+        _ => None,
+    }
+}

@@ -1,0 +1,173 @@
+//! `derive(Schema)`, and the same items for the struct that a query defines.
+//!
+//! A procedural macro cannot see another item. So beside the trait's impl goes a `macro_rules!`
+//! under the struct's own name, which hands the struct's columns to a query that calls it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use snowq_plan::{Field, encoding};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, Fields, Ident, LitStr, Result, Visibility};
+
+use crate::field::RustType;
+
+/// What a struct tells a query about each column: its field, and its name in files if that differs.
+pub type Description = Vec<(Field, Option<String>)>;
+
+/// One field of a row struct.
+pub struct Column {
+    pub ident: Ident,
+    /// The name in files.
+    pub name: String,
+    pub ty: RustType,
+    /// Where the type is written.
+    pub span: Span,
+}
+
+pub fn derive(input: &DeriveInput) -> TokenStream {
+    match columns(input) {
+        Ok(columns) => implement(&input.vis, &input.ident, &columns),
+        Err(error) => stub(input, &error),
+    }
+}
+
+fn columns(input: &DeriveInput) -> Result<Vec<Column>> {
+    let fields = match &input.data {
+        Data::Struct(syn::DataStruct { fields: Fields::Named(fields), .. })
+            if !fields.named.is_empty() =>
+        {
+            &fields.named
+        }
+        _ => {
+            let message = "a schema is a struct with named fields; write `struct Row { id: i64 }`";
+            return Err(Error::new(input.ident.span(), message));
+        }
+    };
+    if let Some(parameter) = input.generics.params.first() {
+        let message = "a schema cannot be generic; give each field an owned type, such as `String`";
+        return Err(Error::new_spanned(parameter, message));
+    }
+    if let Some(attribute) = input.attrs.iter().find(|a| a.path().is_ident("snowq")) {
+        return Err(Error::new_spanned(attribute, "`#[snowq(..)]` goes on a field"));
+    }
+    let mut columns: Vec<Column> = Vec::new();
+    for (field, ident) in fields.iter().filter_map(|field| Some((field, field.ident.clone()?))) {
+        let (name, span) = match rename(field)? {
+            Some(name) => (name.value(), name.span()),
+            None => (ident.unraw().to_string(), ident.span()),
+        };
+        if columns.iter().any(|column| column.name == name) {
+            let message = format!("two fields read the column {name:?}; rename or remove one");
+            return Err(Error::new(span, message));
+        }
+        let ty = RustType::of_field(&field.ty)?;
+        columns.push(Column { ident, name, ty, span: field.ty.span() });
+    }
+    Ok(columns)
+}
+
+fn rename(field: &syn::Field) -> Result<Option<LitStr>> {
+    let mut name = None;
+    for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("snowq")) {
+        attribute.parse_nested_meta(|option| {
+            if !option.path.is_ident("rename") {
+                return Err(option.error("unknown option; the only one is `rename = \"Name\"`"));
+            }
+            match name.replace(option.value()?.parse()?) {
+                Some(_) => Err(option.error("this field is renamed twice; remove one")),
+                None => Ok(()),
+            }
+        })?;
+    }
+    Ok(name)
+}
+
+/// The impl of `Schema` for the struct `row`, and the macro that describes it.
+pub fn implement(visibility: &Visibility, row: &Ident, columns: &[Column]) -> TokenStream {
+    // The user's constants and statics would otherwise turn these bindings into patterns.
+    let [arrays, at] = ["__columns", "__row"].map(|name| Ident::new(name, Span::call_site()));
+    let (mut fields, mut reads, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, Column { ident, name, ty, span }) in columns.iter().enumerate() {
+        let span = Span::call_site().located_at(*span);
+        let ty = ty.tokens(span);
+        let cell = quote_spanned!(span=> <#ty as ::snowq::__private::FieldType>);
+        fields.push(quote!(#cell::field(#name)));
+        reads.push(quote_spanned!(span=> #ident: #cell::read(&#arrays[#position], #at)));
+        writes.push(quote_spanned!(span=> #cell::write(&self.#ident, &mut #arrays[#position]);));
+    }
+    let describe = |column: &Column| {
+        let (name, RustType { ty, nullable, .. }) = (column.ident.unraw().to_string(), column.ty);
+        let alias = (name != column.name).then(|| column.name.clone());
+        (Field { name, ty, nullable }, alias)
+    };
+    let description: Description = columns.iter().map(describe).collect();
+    let callback = callback(visibility, row, &encoding::encode(&description));
+    quote! {
+        #[automatically_derived]
+        impl ::snowq::__private::Schema for #row {
+            fn schema() -> ::snowq::__private::plan::Schema {
+                ::snowq::__private::plan::Schema::new([#(#fields),*])
+            }
+
+            #[inline]
+            fn read(#arrays: &[::snowq::__private::Column], #at: ::core::primitive::usize) -> Self {
+                Self { #(#reads),* }
+            }
+
+            #[inline]
+            fn write(&self, #arrays: &mut [::snowq::__private::Array]) {
+                #(#writes)*
+            }
+        }
+        #callback
+    }
+}
+
+/// The macro named `row` that appends `description` to its input and goes on with the query. An
+/// empty description says that the struct has a mistake, which has been reported.
+pub fn callback(visibility: &Visibility, row: &Ident, description: &[u8]) -> TokenStream {
+    // Exported macros share the crate's root, so each needs a name of its own.
+    let mut hasher = DefaultHasher::new();
+    for span in [row.span(), Span::call_site()].map(Span::unwrap) {
+        (span.file(), span.line(), span.column(), description).hash(&mut hasher);
+    }
+    let hidden = format_ident!("__snowq_{}_{:x}", row, hasher.finish(), span = Span::call_site());
+    let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    let description = Literal::byte_string(description);
+    quote! {
+        #[doc(hidden)]
+        #[allow(non_local_definitions, unused_macros)]
+        #export
+        macro_rules! #hidden {
+            ($($input:tt)*) => { ::snowq::__private::resume_query! { $($input)* #description } };
+        }
+        #[doc(hidden)]
+        #[allow(unused_imports)]
+        #visibility use #hidden as #row;
+    }
+}
+
+/// Reports `error`, and defines enough that no use of the struct gives a second one.
+fn stub(input: &DeriveInput, error: &Error) -> TokenStream {
+    let (row, error) = (&input.ident, error.to_compile_error());
+    let (parameters, arguments, bounds) = input.generics.split_for_impl();
+    let callback = callback(&input.vis, row, &[]);
+    quote! {
+        impl #parameters ::snowq::__private::Mistaken for #row #arguments #bounds {
+            type Unknown = #error;
+        }
+        impl #parameters ::snowq::__private::Schema for #row #arguments #bounds {
+            fn schema() -> ::snowq::__private::plan::Schema {
+                ::core::unreachable!()
+            }
+            fn read(_: &[::snowq::__private::Column], _: ::core::primitive::usize) -> Self {
+                ::core::unreachable!()
+            }
+            fn write(&self, _: &mut [::snowq::__private::Array]) {}
+        }
+        #callback
+    }
+}
