@@ -5,6 +5,7 @@
 
 mod field;
 mod kernels;
+mod mistake;
 mod query;
 mod schema;
 

@@ -13,6 +13,7 @@ use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Fields, Ident, LitStr, Result, Visibility};
 
 use crate::field::RustType;
+use crate::mistake::error_type;
 
 /// What a struct tells a query about each column: its field, and its name in files if that differs.
 pub type Description = Vec<(Field, Option<String>)>;
@@ -152,7 +153,7 @@ pub fn callback(visibility: &Visibility, row: &Ident, description: &[u8]) -> Tok
 
 /// Reports `error`, and defines enough that no use of the struct gives a second one.
 fn stub(input: &DeriveInput, error: &Error) -> TokenStream {
-    let (row, error) = (&input.ident, error.to_compile_error());
+    let (row, error) = (&input.ident, error_type(error));
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
     let callback = callback(&input.vis, row, &[]);
     quote! {

@@ -95,14 +95,16 @@ fn patterns_become_comparisons() {
         ("matches!(n, Some(v) if v > i)", "and(is_some(n), gt(n, i)): Bool"),
         ("(1..=i).contains(&n)", "and(ge(n, 1), le(n, i)): Bool"),
         ("(..2).contains(d)", "lt(d, 2.0): Bool"),
-        ("match n { None => 0, Some(i) => i }", "if(is_none(n), 0, n): Int64?"),
+        ("match n { None => 0, Some(i) => i }", "unwrap_or(if(is_none(n), 0, n), 0): Int64"),
         ("match i { v @ -9..0 => -v, _ => 1 }", "if(and(ge(i, -9), lt(i, 0)), neg(i), 1): Int64"),
         ("match b { true => 1, false => 2 }", "if(eq(b, true), 1, 2): Int64"),
         (
             "match nb { true => 1, false => 2 }",
             "if(is_none(nb), None, if(eq(nb, true), 1, 2)): Int64?",
         ),
-        ("if let Some(i) = n { i } else { i }", "if(is_some(n), n, i): Int64?"),
+        ("if let Some(i) = n { i } else { i }", "unwrap_or(if(is_some(n), n, i), 0): Int64"),
+        ("if n.is_some() { i } else { n }", "if(is_some(n), i, n): Int64?"),
+        ("if n.is_some() || b { n } else { 0 }", "if(or(is_some(n), b), n, 0): Int64?"),
     ]);
     assert_refused("t.select(x = match i { v if v > 0 => 1 })", "match", "does not cover");
 }
@@ -157,6 +159,8 @@ fn bad_text_is_placed() {
     assert_refused("t.filter(s == 'SNOW')", "'", "single quotes");
     assert_refused("t.filter(b", "(", "never closed");
     assert_refused("t.filter(b b)", "b", "expected `,`");
+    assert_refused("t.filter(b AND nb)", "AND", "write `&&`");
+    assert_refused("t.filter(type == 1)", "type", "keyword");
     assert_refused("", "", "empty");
 }
 

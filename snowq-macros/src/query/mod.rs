@@ -17,6 +17,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, LitByteStr};
 
 use self::signature::{Function, Interface};
+use crate::mistake::error_type;
 use crate::schema::{self, Description};
 
 /// A query function, and the descriptions of its first few sources.
@@ -42,7 +43,7 @@ pub fn start(options: &TokenStream, item: TokenStream) -> TokenStream {
         && let Ok(function) = syn::parse2(item.clone())
     {
         let error = Error::new_spanned(options, "`#[query]` takes no options; remove them");
-        return stub(&function, &error.to_compile_error());
+        return stub(&function, &error_type(&error));
     }
     resume(Progress { item, descriptions: Vec::new() })
 }
@@ -54,7 +55,7 @@ pub fn resume(Progress { item, descriptions }: Progress) -> TokenStream {
     };
     let interface = match function.interface() {
         Ok(interface) => interface,
-        Err(error) => return stub(&function, &error.to_compile_error()),
+        Err(error) => return stub(&function, &error_type(&error)),
     };
     if let Some((_, row)) = interface.sources.get(descriptions.len()) {
         return quote!(#row! { { #item } #(#descriptions)* });
@@ -70,7 +71,7 @@ pub fn resume(Progress { item, descriptions }: Progress) -> TokenStream {
     }
     let spans = &mut Spans::default();
     expand(&function, &interface, &tables, spans).unwrap_or_else(|mistake| {
-        stub(&function, &Error::new(spans.get(mistake.location), mistake).to_compile_error())
+        stub(&function, &error_type(&Error::new(spans.get(mistake.location), mistake)))
     })
 }
 
@@ -142,7 +143,8 @@ fn stub(function: &Function, unknown: &TokenStream) -> TokenStream {
     };
     let mut signature = function.rust_signature();
     if row.is_none() {
-        signature.output = syn::parse_quote!(-> #unknown);
+        let query = function.query_path().unwrap_or_else(|| quote!(::snowq::Query));
+        signature.output = syn::parse_quote!(-> #query<#unknown>);
     }
     quote! {
         #definition

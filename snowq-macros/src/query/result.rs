@@ -21,8 +21,12 @@ pub fn columns(checked: &Checked) -> Result<Vec<Column>, Diagnostic> {
                 .hint("give it one, as in `None as f64`"));
         }
         if let Some(other) = columns.iter().find(|column| column.ident == ident) {
-            let message =
-                format!("{:?} and {:?} would both be the field `{ident}`", other.name, field.name);
+            let message = format!(
+                "{:?} and {:?} would both be the field `{}`",
+                other.name,
+                field.name,
+                ident.unraw()
+            );
             return Err(Diagnostic::new(origin, message).hint("give one of them another name"));
         }
         let ty = RustType { ty: field.ty, nullable: field.nullable, borrowed: false };

@@ -91,6 +91,17 @@ impl Function {
         row.path.get_ident()
     }
 
+    /// The `Query` of `-> Query<..>`, as it is written.
+    pub fn query_path(&self) -> Option<TokenStream> {
+        let ReturnType::Type(_, ty) = &self.signature.output else { return None };
+        let (syn::Type::Path(query), _) = (bare(ty), argument_of("Query", ty)?) else {
+            return None;
+        };
+        let (root, names) =
+            (query.path.leading_colon, query.path.segments.iter().map(|s| &s.ident));
+        Some(quote::quote!(#root #(#names)::*))
+    }
+
     /// Whether some source has rows of the struct `name`.
     pub fn reads(&self, name: &Ident) -> bool {
         self.signature.inputs.iter().any(|input| {

@@ -1,6 +1,7 @@
 //! Picks the overload of a scalar function from the signature table, and converts its arguments.
 
 use super::Result;
+use super::narrow::narrow;
 use crate::definition::{self, Name, compares, operator};
 use crate::diagnostic::{quoted, suggest};
 use crate::{AggregateFunction, Diagnostic, Expr, ExprKind, Function, Location, Type, Value, time};
@@ -88,7 +89,8 @@ pub fn resolve(
         return Ok(Expr::literal(Value::Null));
     }
     let converted = arguments.into_iter().zip(&function.parameters).map(|(a, &ty)| convert(a, ty));
-    Ok(Expr::call(function, converted.collect()))
+    let call = Expr::call(function, converted.collect());
+    Ok(if text == "if" { narrow(call) } else { call })
 }
 
 /// The call of a function that the table is known to have for these types.

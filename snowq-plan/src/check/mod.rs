@@ -7,6 +7,7 @@
 mod aggregate;
 mod call;
 mod expr;
+mod narrow;
 mod scope;
 mod step;
 

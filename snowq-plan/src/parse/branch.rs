@@ -76,8 +76,8 @@ impl Parser<'_> {
         let (mut arms, mut covered) = (Vec::new(), 0);
         for arm in &branch.arms {
             if covered == ALL {
-                let hint = "an earlier arm takes every value; to compare with a name, \
-                            write `x if x == name`";
+                let hint =
+                    "a name in a pattern takes every value, so compare with `x if x == name`";
                 return self.refuse(arm.pat.span(), "this arm is never reached", hint);
             }
             let outer = self.bindings.len();
@@ -114,7 +114,7 @@ impl Parser<'_> {
             Ok((subject, pattern, guard))
         };
         let (subject, pattern, guard) =
-            call.parse_body_with(parts).map_err(|error| self.syntax_error(&error))?;
+            super::syntax::parse(parts, call.tokens.clone(), self.spans)?;
         let (subject, outer) = (self.expr(&subject)?, self.bindings.len());
         let mut test = self.pattern(&subject, &pattern)?;
         if let Some(guard) = &guard {

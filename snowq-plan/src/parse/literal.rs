@@ -44,7 +44,10 @@ impl Parser<'_> {
             (Lit::Int(_) | Lit::Float(_), _) => {
                 Err(("a number is an `i64` or an `f64`", "remove the suffix"))
             }
-            (Lit::Char(_), _) => Err(("single quotes do not make text", "use double quotes")),
+            // rustc reports `'text'` itself, and hands it on as a literal of no known kind.
+            (Lit::Char(_) | Lit::Verbatim(_), _) => {
+                Err(("single quotes do not make text", "use double quotes"))
+            }
             _ => {
                 Err(("a query has no such literal", "write a number, \"text\", `true` or `false`"))
             }

@@ -1,18 +1,18 @@
 //! From Rust syntax to a [`definition`](crate::definition).
 //!
-//! `syn` reads the tokens. `chain` then reads statements and steps, `expr` expressions, `literal`
+//! `syntax` has `syn` read the tokens. `chain` then reads statements and steps, `expr` expressions, `literal`
 //! values, and `branch` turns `if`, `match` and patterns into calls.
 
 mod branch;
 mod chain;
 mod expr;
 mod literal;
+mod syntax;
 #[cfg(feature = "text")]
 mod text;
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
-use syn::parse::Parser as _;
 
 #[cfg(feature = "text")]
 pub use text::{Parsed, text};
@@ -21,12 +21,6 @@ use crate::definition::{Expr, MAX_SIZE, Name, Query};
 use crate::{Diagnostic, Location};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
-
-/// The most brackets around a token, and the most operators in a row. `syn` recurses over both.
-const MAX_NESTING: usize = 64;
-
-/// The most tokens in a query.
-const MAX_TOKENS: usize = 30_000;
 
 /// The span of each [`Location`] in a definition.
 #[derive(Debug, Default)]
@@ -53,37 +47,11 @@ impl Spans {
 /// Parses the statements of a block. `tables` names the sources, so that a `let` of one is known to
 /// be a chain.
 pub fn tokens(body: TokenStream, tables: &[&str], spans: &mut Spans) -> Result<Query> {
-    count_tokens(body.clone(), spans)?;
+    syntax::count_tokens(body.clone(), spans)?;
+    let statements = syntax::parse(syn::Block::parse_within, body, spans)?;
     let tables = tables.iter().map(|&table| table.to_owned()).collect();
     let mut parser = Parser { spans, tables, bindings: Vec::new(), depth: 0, size: 0 };
-    let statements = syn::Block::parse_within.parse2(body).map_err(|e| parser.syntax_error(&e))?;
     parser.query(&statements)
-}
-
-/// Counts tokens without recursing, and refuses what is too long or too deep to hand to `syn`.
-fn count_tokens(tokens: TokenStream, spans: &mut Spans) -> Result<usize> {
-    let (mut open, mut count, mut operators) = (vec![tokens.into_iter()], 0, 0);
-    while let Some(innermost) = open.last_mut() {
-        let Some(token) = innermost.next() else {
-            open.pop();
-            continue;
-        };
-        count += 1;
-        operators = if matches!(token, TokenTree::Punct(_)) { operators + 1 } else { 0 };
-        if let TokenTree::Group(group) = &token {
-            open.push(group.stream().into_iter());
-        }
-        let (message, hint) = if count > MAX_TOKENS {
-            (format!("the query has more than {MAX_TOKENS} tokens"), "split it into several")
-        } else if open.len().max(operators) > MAX_NESTING {
-            let message = format!("this is nested more than {MAX_NESTING} levels deep");
-            (message, "compute part of it in a `derive` step")
-        } else {
-            continue;
-        };
-        return Err(Diagnostic::new(spans.add(token.span()), message).hint(hint));
-    }
-    Ok(count)
 }
 
 struct Parser<'a> {
@@ -105,10 +73,6 @@ impl Parser<'_> {
 
     fn refuse<T>(&mut self, span: Span, message: &str, hint: &str) -> Result<T> {
         Err(self.error(span, message).hint(hint))
-    }
-
-    fn syntax_error(&mut self, error: &syn::Error) -> Diagnostic {
-        self.error(error.span(), error.to_string())
     }
 
     fn call(&mut self, function: &str, span: Span, arguments: impl Into<Vec<Expr>>) -> Expr {

@@ -6,7 +6,8 @@ use std::thread;
 
 use proc_macro2::{Span, TokenStream};
 
-use super::{Result, Spans, count_tokens, tokens};
+use super::syntax::count_tokens;
+use super::{Result, Spans, tokens};
 use crate::definition::Query;
 use crate::{Diagnostic, Location};
 

@@ -1,0 +1,12 @@
+use snowq::{Query, Source};
+
+#[derive(snowq::Schema)]
+struct Trade { symbol: String, price: f64, size: Option<i64>, day: snowq::Date }
+
+#[snowq::query]
+fn query(trades: Source<Trade>) -> Query<Out> {
+    let value = price * size;
+    trades.filter(value > 100.0)
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+#[derive(snowq::Schema)]
+enum Side {
+    Buy,
+    Sell,
+}
+
+fn main() {}

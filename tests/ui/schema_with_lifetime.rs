@@ -1,0 +1,6 @@
+#[derive(snowq::Schema)]
+struct Trade<'a> {
+    symbol: &'a str,
+}
+
+fn main() {}

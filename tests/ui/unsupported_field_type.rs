@@ -1,0 +1,7 @@
+#[derive(snowq::Schema)]
+struct Trade {
+    symbol: String,
+    fills: Vec<f64>,
+}
+
+fn main() {}
