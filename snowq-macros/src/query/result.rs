@@ -70,7 +70,7 @@ pub fn define(function: &Function, row: &Ident, columns: &[Column]) -> TokenStre
     quote! {
         #[doc = #summary]
         #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::cmp::PartialEq)]
-        #[allow(non_snake_case)]
+        #[allow(non_snake_case, clippy::derive_partial_eq_without_eq)]
         #visibility struct #row { #(#fields),* }
         #schema
     }
