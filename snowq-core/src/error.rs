@@ -1,7 +1,10 @@
 //! The one error type.
 
-use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
+use std::{fmt, io};
+
+use snowq_plan::Diagnostic;
 
 /// The result of anything in SnowQ that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -37,6 +40,14 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// A query that was given at run time has a mistake in it.
+    #[error("{place}{diagnostic}")]
+    Query {
+        /// What is wrong, and how to fix it.
+        diagnostic: Diagnostic,
+        /// Where it is.
+        place: Place,
+    },
     /// A value has no result, such as an integer that overflows.
     #[error("{0}")]
     Arithmetic(String),
@@ -46,4 +57,61 @@ pub enum Error {
     /// The engine cannot run as it was set up.
     #[error("{0}")]
     Execution(String),
+}
+
+/// Where a mistake is in a query. `Display` gives the start of a message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// In a definition, whose maker knows what the diagnostic's location stands for.
+    Definition,
+    /// In the text of a query.
+    Text {
+        /// The offending bytes.
+        bytes: Range<usize>,
+        /// The line that they start on, counted from 1.
+        line: usize,
+        /// The character of that line that they start at, counted from 1.
+        column: usize,
+    },
+    /// In a stored plan, at a JSON path such as `$.steps[0].filter`.
+    Json(String),
+}
+
+impl Place {
+    /// The place of these `bytes` of `text`.
+    pub fn in_text(text: &str, bytes: Range<usize>) -> Place {
+        let lines = text.get(..bytes.start).unwrap_or_default().rsplit('\n');
+        let column = lines.clone().next().map_or(0, |line| line.chars().count()) + 1;
+        Place::Text { bytes, line: lines.count(), column }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Place::Definition => Ok(()),
+            Place::Text { line, column, .. } => write!(f, "line {line}, column {column}: "),
+            Place::Json(path) => write!(f, "{path}: "),
+        }
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Error::Query { diagnostic, place: Place::Definition }
+    }
+}
+
+impl Error {
+    /// Gives a mistake in a definition the place that its location stands for.
+    #[must_use]
+    pub fn placed(self, place_of: impl FnOnce(snowq_plan::Location) -> Place) -> Error {
+        match self {
+            Error::Query { diagnostic, place: Place::Definition } => {
+                Error::Query { place: place_of(diagnostic.location), diagnostic }
+            }
+            other => other,
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! SnowQ's runtime.
 
+mod batches;
 pub mod data;
 mod error;
 mod eval;
@@ -14,6 +15,7 @@ pub mod simd;
 mod source;
 pub mod typed;
 
-pub use error::{Error, Result};
+pub use batches::Batches;
+pub use error::{Error, Place, Result};
 pub use query::{DynQuery, DynSource};
 pub use source::Scannable;

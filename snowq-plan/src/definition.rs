@@ -3,7 +3,7 @@
 //! The parser makes it and [`check`](crate::check) turns it into a [`Plan`](crate::Plan). It has
 //! no sugar: `match`, `matches!` and ranges are already comparisons and `if`s.
 
-use crate::{Location, Value};
+use crate::{Location, Options, Value};
 
 /// The most levels that an expression may have. Every later stage recurses over them.
 pub const MAX_DEPTH: usize = 128;
@@ -78,6 +78,13 @@ pub enum StepKind {
         keys: Vec<Output>,
         /// The arguments of `aggregate`.
         outputs: Vec<Output>,
+    },
+    /// Passes the rows through an operator that the user has registered.
+    Extension {
+        /// The name that it is registered under.
+        name: Name,
+        /// Its settings.
+        options: Options,
     },
 }
 

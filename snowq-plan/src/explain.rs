@@ -98,6 +98,10 @@ impl Plan {
                 let columns = list(self.schema.iter().map(|field| name(&field.name)));
                 format!("Scan {} [{columns}]", source.escape_debug())
             }
+            Node::Extension { name: extension, options, .. } => {
+                let options = options.iter().map(|(key, value)| format!("{} = {value}", name(key)));
+                format!("Extension {} [{}]", extension.escape_debug(), list(options))
+            }
             Node::Filter { predicate } => format!("Filter {}", show(predicate)),
             Node::Project { columns } => {
                 format!("Project [{}]", list(columns.iter().map(show).enumerate().map(named)))

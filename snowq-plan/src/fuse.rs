@@ -38,7 +38,7 @@ fn plan_shapes(plan: &Plan, shapes: &mut Vec<Shape>) {
             keys.iter().chain(folding.operands).collect()
         }
         Node::Project { columns } => columns.iter().collect(),
-        Node::Scan { .. } => Vec::new(),
+        Node::Scan { .. } | Node::Extension { .. } => Vec::new(),
     };
     while let Some(expr) = pending.pop() {
         match fuse(expr) {

@@ -6,6 +6,9 @@ mod diagnostic;
 mod explain;
 mod expr;
 pub mod fuse;
+#[cfg(feature = "json")]
+pub mod json;
+mod options;
 #[cfg(feature = "parse")]
 pub mod parse;
 mod plan;
@@ -16,6 +19,7 @@ mod types;
 
 pub use diagnostic::{Diagnostic, Location};
 pub use expr::{Expr, ExprKind};
+pub use options::{Options, Setting};
 pub use plan::{Aggregate, AggregateFunction, Node, Plan, encoding};
 pub use rewrite::rewrite;
 pub use signature::{Function, Signature};

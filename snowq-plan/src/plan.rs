@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Expr, Schema, Type};
+use crate::{Expr, Options, Schema, Type};
 
 /// An operator's definition, with those of its inputs and the schema of its output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,15 @@ pub enum Node {
         keys: Vec<Expr>,
         /// The rest.
         aggregates: Vec<Aggregate>,
+    },
+    /// Passes every column of its input to an operator that the user has registered.
+    Extension {
+        /// Its position among the query's extensions.
+        index: usize,
+        /// The name that it is registered under.
+        name: String,
+        /// Its settings.
+        options: Options,
     },
 }
 
@@ -116,13 +125,14 @@ impl Node {
             Node::Filter { .. } => "filter",
             Node::Project { .. } => "project",
             Node::HashAggregate { .. } => "hash_aggregate",
+            Node::Extension { .. } => "extension",
         }
     }
 
     /// Every expression of the node.
     pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Node::Scan { .. } => Vec::new(),
+            Node::Scan { .. } | Node::Extension { .. } => Vec::new(),
             Node::Filter { predicate } => vec![predicate],
             Node::Project { columns } => columns.iter_mut().collect(),
             Node::HashAggregate { keys, aggregates } => keys

@@ -28,6 +28,30 @@ pub enum Type {
 }
 
 impl Type {
+    /// Every type.
+    pub const ALL: [Type; 7] = [
+        Type::Null,
+        Type::Bool,
+        Type::Int64,
+        Type::Double,
+        Type::String,
+        Type::Date,
+        Type::Timestamp,
+    ];
+
+    /// The name in a stored plan and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Type::Null => "null",
+            Type::Bool => "bool",
+            Type::Int64 => "int64",
+            Type::Double => "double",
+            Type::String => "string",
+            Type::Date => "date",
+            Type::Timestamp => "timestamp",
+        }
+    }
+
     /// Whether arithmetic applies.
     pub fn is_number(self) -> bool {
         matches!(self, Type::Int64 | Type::Double)
@@ -77,6 +101,25 @@ impl Value {
             Value::Timestamp(_) => Type::Timestamp,
         }
     }
+}
+
+macro_rules! values_from {
+    ($($ty:ty => $variant:ident($convert:path)),* $(,)?) => {$(
+        impl From<$ty> for Value {
+            fn from(value: $ty) -> Value {
+                Value::$variant($convert(value))
+            }
+        }
+    )*};
+}
+
+values_from! {
+    bool => Bool(bool::from),
+    i64 => Int64(i64::from),
+    f64 => Double(f64::from),
+    &str => String(String::from),
+    String => String(String::from),
+    jiff::civil::Date => Date(time::days),
 }
 
 impl PartialEq for Value {

@@ -1,5 +1,6 @@
 //! The operators.
 
+mod extension;
 mod filter;
 mod hash_aggregate;
 mod project;
@@ -15,6 +16,7 @@ pub(crate) const CREATORS: &[(&str, Creator)] = &[
     ("filter", filter::create),
     ("project", project::create),
     ("hash_aggregate", hash_aggregate::create),
+    ("extension", extension::create),
 ];
 
 /// The error of a creator that is given another kind's definition, or the wrong number of inputs.

@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 use snowq_plan::Value;
 
 use super::Table;
+use crate::data::{Storage, TableBuilder};
 use crate::exec::ExecutionContext;
 use crate::kernels::Fused;
-use crate::{DynQuery, DynSource, Result};
+use crate::{Batches, DynQuery, DynSource, Result};
 
 /// Rows of `T` that a query can read: a [`Table`], a [`Csv`](super::Csv) file or another [`Query`],
 /// or a reference to one of them.
@@ -40,6 +41,21 @@ impl<T> Query<T> {
     /// Runs the query within the limits of `context`.
     pub fn collect_with(&self, context: &ExecutionContext) -> Result<Table<T>> {
         self.query.collect(context).map(Table::new)
+    }
+
+    /// Starts the query, whose batches are then computed as they are asked for.
+    pub fn batches(&self) -> Result<Batches<Table<T>>> {
+        self.batches_with(&ExecutionContext::new())
+    }
+
+    /// As [`batches`](Self::batches), within the limits of `context`.
+    pub fn batches_with(&self, context: &ExecutionContext) -> Result<Batches<Table<T>>> {
+        let batches = self.query.batches(context)?;
+        Ok(batches.giving(|schema, batch| {
+            let mut builder = TableBuilder::new(schema, Storage::AsGiven);
+            builder.append(batch);
+            Table::new(builder.finish(schema.clone()))
+        }))
     }
 
     /// The tree of operators that would run.

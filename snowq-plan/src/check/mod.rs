@@ -7,6 +7,7 @@
 mod aggregate;
 mod call;
 mod expr;
+mod extension;
 mod narrow;
 mod scope;
 mod step;
@@ -14,6 +15,7 @@ mod step;
 #[cfg(feature = "parse")]
 pub(crate) use self::call::is_scalar;
 use self::expr::Place;
+pub use self::extension::Extension;
 use self::scope::Scope;
 use crate::definition::{Binding, Chain, MAX_SIZE, MAX_STEPS, Name, Query};
 use crate::diagnostic::{quoted, suggest};
@@ -63,7 +65,17 @@ pub struct Checked {
 ///
 /// The plan's scans and parameters hold positions in `tables` and `parameters`.
 pub fn check(query: &Query, tables: &[Table], parameters: &[Parameter]) -> Result<Checked> {
-    let mut checker = Checker { tables, names: Vec::new(), size: 0, depth: 0 };
+    check_extended(query, tables, parameters, &[])
+}
+
+/// As [`check`], for a query that may use `extensions`. The plan holds their positions too.
+pub fn check_extended(
+    query: &Query,
+    tables: &[Table],
+    parameters: &[Parameter],
+    extensions: &[&dyn Extension],
+) -> Result<Checked> {
+    let mut checker = Checker { tables, extensions, names: Vec::new(), size: 0, depth: 0 };
     for (position, Parameter { name, ty, nullable }) in parameters.iter().enumerate() {
         let kind = ExprKind::Parameter(position, Value::Null);
         checker.names.push((name, Named::Scalar(Expr { kind, ty: *ty, nullable: *nullable })));
@@ -111,6 +123,7 @@ enum Named {
 
 struct Checker<'a> {
     tables: &'a [Table],
+    extensions: &'a [&'a dyn Extension],
     /// Parameters and `let`s. A later one hides an earlier one, or a table, of the same name.
     names: Vec<(&'a Name, Named)>,
     /// The operations made so far.

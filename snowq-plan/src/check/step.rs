@@ -28,6 +28,7 @@ impl Checker<'_> {
             StepKind::Drop(columns) => drop_columns(rows, columns)?,
             StepKind::Rename(renames) => rename(rows, renames)?,
             StepKind::Aggregate { keys, outputs } => self.aggregate(rows, keys, outputs)?,
+            StepKind::Extension { name, options } => self.extension(rows, name, options)?,
         };
         if rows.scope.columns.is_empty() {
             return Err(Diagnostic::new(step.location, "this step leaves no columns")

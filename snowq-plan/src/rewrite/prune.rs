@@ -12,6 +12,10 @@ pub(super) fn prune(mut plan: Plan) -> Plan {
 fn keep(plan: &mut Plan, mut wanted: Vec<bool>) -> Vec<bool> {
     match &mut plan.node {
         Node::Scan { columns, .. } => retain(columns, &wanted),
+        Node::Extension { .. } => {
+            wanted.fill(true);
+            narrow_input(plan, vec![true; plan.inputs[0].schema.len()]);
+        }
         Node::Filter { .. } => wanted = narrow_input(plan, wanted),
         Node::Project { columns } => {
             retain(columns, &wanted);

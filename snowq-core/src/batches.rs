@@ -1,0 +1,86 @@
+//! Pulls a query's result one batch at a time.
+
+use std::fmt;
+use std::iter::FusedIterator;
+
+use snowq_plan::Schema;
+
+use crate::Result;
+use crate::data::Batch;
+use crate::exec::{BoxedOperator, ExecutionContext};
+
+/// The batches of a running query, in order. None is empty, and none follows an error.
+///
+/// Rows stream on the caller's thread, while a step that needs all its input, such as a grouping,
+/// reads that on every thread. Dropping this closes the query.
+pub struct Batches<T = Batch> {
+    ctx: ExecutionContext,
+    /// `None` once it is closed.
+    operator: Option<BoxedOperator>,
+    schema: Schema,
+    batch: Batch,
+    give: fn(&Schema, &Batch) -> T,
+}
+
+impl Batches {
+    pub(crate) fn open(ctx: &ExecutionContext, mut operator: BoxedOperator) -> Result<Self> {
+        operator.open(ctx).inspect_err(|_| operator.close(ctx))?;
+        Ok(Batches {
+            ctx: ctx.clone(),
+            schema: operator.schema().clone(),
+            operator: Some(operator),
+            batch: Batch::default(),
+            give: |_, batch| batch.clone(),
+        })
+    }
+
+    /// The same batches, each turned into a `T`.
+    pub(crate) fn giving<T>(mut self, give: fn(&Schema, &Batch) -> T) -> Batches<T> {
+        let (ctx, schema) = (self.ctx.clone(), self.schema.clone());
+        Batches { ctx, operator: self.operator.take(), schema, batch: Batch::default(), give }
+    }
+}
+
+impl<T> Batches<T> {
+    /// The columns of each batch.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn close(&mut self) {
+        if let Some(mut operator) = self.operator.take() {
+            operator.close(&self.ctx);
+        }
+    }
+}
+
+impl<T> Iterator for Batches<T> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Result<T>> {
+        loop {
+            match self.operator.as_mut()?.next(&self.ctx, &mut self.batch) {
+                Ok(true) if self.batch.is_empty() => {}
+                Ok(true) => return Some(Ok((self.give)(&self.schema, &self.batch))),
+                end => {
+                    self.close();
+                    return end.err().map(Err);
+                }
+            }
+        }
+    }
+}
+
+impl<T> FusedIterator for Batches<T> {}
+
+impl<T> Drop for Batches<T> {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl<T> fmt::Debug for Batches<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
