@@ -252,3 +252,30 @@ fn generated_code_needs_no_prelude() {
     let table = Table::from_iter([bare::Trade { price: Some(1.5) }]);
     assert_eq!(rows(&bare::doubled(table)), [bare::Doubled { price: Some(3.0) }]);
 }
+
+macro_rules! twins {
+    ($($module:ident: $step:literal),*) => {$(
+        /// The same public names and fields as its twin, from the same tokens.
+        #[allow(missing_docs)]
+        pub mod $module {
+            #[derive(snowq::Schema)]
+            pub struct Number {
+                pub n: i64,
+            }
+
+            #[snowq::query]
+            pub fn next(numbers: snowq::Source<Number>) -> snowq::Query<Next> {
+                numbers.select(n = n + $step)
+            }
+        }
+    )*};
+}
+
+twins!(by_one: 1, by_two: 2);
+
+#[test]
+fn a_macro_can_write_the_same_public_struct_in_two_modules() {
+    let one = by_one::next(Table::from_iter([by_one::Number { n: 0 }]));
+    let two = by_two::next(Table::from_iter([by_two::Number { n: 0 }]));
+    assert_eq!((rows(&one)[0].n, rows(&two)[0].n), (1, 2));
+}

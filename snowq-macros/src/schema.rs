@@ -135,6 +135,9 @@ pub fn callback(visibility: &Visibility, row: &Ident, description: &[u8]) -> Tok
     for span in [row.span(), Span::call_site()].map(Span::unwrap) {
         (span.file(), span.line(), span.column(), description).hash(&mut hasher);
     }
+    // A `macro_rules!` can write one struct many times from one place. The debug form of a span
+    // names its expansion, which tells those apart.
+    format!("{:?}", Span::call_site()).hash(&mut hasher);
     let hidden = format_ident!("__snowq_{}_{:x}", row, hasher.finish(), span = Span::call_site());
     let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
     let description = Literal::byte_string(description);
