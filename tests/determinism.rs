@@ -160,6 +160,14 @@ fn hashed_groups_are_those_of_a_map() {
     );
 }
 
+#[test]
+fn a_morsel_with_no_rows_adds_no_hashed_groups() {
+    let table: Table<Reading> = readings(10).into_iter().collect();
+    let text = "t.filter(id < 0).group_by(x).aggregate(rows = count(), s = sum(n))";
+    let query = DynQuery::parse(text, [("t", table.into_dyn().into())]).unwrap();
+    assert!(rows(&query, &ExecutionContext::new()).is_empty());
+}
+
 #[derive(Schema)]
 struct Number {
     value: i64,
