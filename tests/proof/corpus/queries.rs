@@ -1,0 +1,218 @@
+//! The corpus. `=> "SQL"` asks DuckDB the same question, and `=> Fault` names the error that the
+//! query must give on the whole of `data/corpus.csv`.
+
+use super::{Case, Expected, Item};
+use crate::row_engine::Fault;
+
+macro_rules! expected {
+    ($sql:literal) => {
+        Expected::Sql($sql)
+    };
+    ($fault:ident) => {
+        Expected::Fault(Fault::$fault)
+    };
+}
+
+/// Makes each query a compiled function and a text, in which a parameter is a `let`.
+macro_rules! corpus {
+    ($($name:ident $(($($parameter:ident: $ty:ty = $value:expr),*))? { $($body:tt)* } => $expected:tt)*) => {
+        $(mod $name {
+            use super::Item;
+
+            #[snowq::query]
+            pub fn compiled(t: snowq::Source<Item> $($(, $parameter: $ty)*)?) -> snowq::Query<Out> {
+                $($body)*
+            }
+
+            #[test]
+            fn agrees() {
+                CASE.check();
+            }
+
+            pub const CASE: super::Case = super::Case {
+                name: stringify!($name),
+                text: stringify!($($(let $parameter = $value;)*)? $($body)*),
+                compiled: |t| compiled(t $($(, $value)*)?).into_dyn(),
+                expected: { use super::*; expected!($expected) },
+            };
+        })*
+
+        pub const CORPUS: &[Case] = &[$($name::CASE),*];
+    };
+}
+
+corpus! {
+    every_column { t } => "from t"
+
+    steps {
+        t.filter(id > 2).derive(price = price * 2, next = id + 1).drop(big, at, x)
+            .rename(r#type = kind, id = next, next = id)
+    } => "select id as next, kind as type, note, n, price * 2 as price, flag, day, id + 1 as id
+          from t where t.id > 2"
+
+    outputs_see_the_input { t.select(id = n, n = id, both = id + n) }
+        => "select t.n as id, t.id as n, t.id + t.n as both from t"
+
+    names {
+        let cheap = t.filter(t.price < 50).derive(col("Unit Price") = price / 4);
+        cheap.filter(cheap.id != 3).select(id, r#type = kind, col("Unit Price"))
+    } => r#"select id, kind as type, price / 4 as "Unit Price" from t where price < 50 and id != 3"#
+
+    parameters(least: i64 = 3, rate: f64 = 1.5, wanted: &str = "tea", absent: Option<i64> = None) {
+        let factor = 1 + rate / 100;
+        t.filter(id >= least && kind != wanted).select(id, gross = price * factor, m = n.unwrap_or(absent))
+    } => "select id, price * (1 + 1.5e0 / 100) as gross, n as m from t where id >= 3 and kind != 'tea'"
+
+    arithmetic {
+        t.select(a = id + n, b = id - n, c = id * n, d = n % 4, e = -n, f = n / 2, g = price + n,
+                 h = price - x, i = price * n, j = price % 7, k = -x)
+    } => "select id + n as a, id - n as b, id * n as c, n % 4 as d, -n as e, n / 2 as f,
+          price + n as g, price - x as h, price * n as i, price % 7 as j, -x as k from t"
+
+    division_is_ieee { t.select(a = id / n, b = n / 0, c = 1 / x, d = x / x) }
+        => "select id / n as a, n / 0 as b, 1 / x as c, x / x as d from t"
+
+    casts { t.select(a = big as f64, b = (price - 50) as i64, c = flag as i64, d = n as i64) }
+        => "select big::double as a, trunc(price - 50)::bigint as b, flag::bigint as c, n as d from t"
+
+    comparisons_with_null_are_false {
+        t.select(eq = n == 5, ne = n != 5, lt = n < 5, le = n <= 5, gt = n > 5, ge = n >= id)
+    } => "select (n = 5) is true as eq, (n != 5) is true as ne, (n < 5) is true as lt,
+          (n <= 5) is true as le, (n > 5) is true as gt, (n >= id) is true as ge from t"
+
+    negation_keeps_nulls { t.filter(!(n > 5)).select(id, n) }
+        => "select id, n from t where (n > 5) is not true"
+
+    logic_takes_null_as_false {
+        t.filter(flag || !(kind == "tea" && x > 0)).select(id, a = flag && n > 0, o = flag || n > 0, no = !flag)
+    } => "select id, (flag and n > 0) is true as a, (flag or n > 0) is true as o, flag is not true as no
+          from t where flag or (kind = 'tea' and x > 0) is not true"
+
+    nan_is_greatest_and_zeros_are_equal {
+        t.select(nan = x == f64::NAN, top = x > f64::INFINITY, zero = x == 0.0, below = x < -0.0, same = x == x)
+    } => "select isnan(x) is true as nan, isnan(x) is true as top, (x = 0) is true as zero,
+          (x < 0) is true as below, x is not null as same from t"
+
+    numbers_compare_by_exact_value {
+        t.filter(x > -1e30 && x < 1e30 && x % 1 == 0).select(id, eq = big == x, lt = big < x, gt = x > big)
+    } => "select id, (big = x::hugeint) is true as eq, (big < x::hugeint) is true as lt,
+          (x::hugeint > big) is true as gt from t where x > -1e30 and x < 1e30 and x = trunc(x)"
+
+    text_compares_by_bytes {
+        t.select(note, empty = note == "", low = note < "a", high = note > "zz", first = kind <= note)
+    } => "select note, note = '' as empty, note < 'a' as low, note > 'zz' as high,
+          (kind <= note) is true as first from t"
+
+    dates_and_timestamps {
+        t.filter(day < date("2024-02-29") || at >= timestamp("2024-01-31T10:00:00"))
+            .select(at, day = day.unwrap_or(date("1970-01-01")))
+    } => r#"select "at", coalesce(day, date '1970-01-01') as day from t
+            where t.day < date '2024-02-29' or "at" >= timestamp '2024-01-31 10:00:00'"#
+
+    null_methods {
+        t.select(a = n.is_none(), b = kind.is_some(), c = n.unwrap_or(id), d = n.unwrap_or(0.5),
+                 e = kind.unwrap_or(note), f = flag.unwrap_or(true), g = x.unwrap_or(n))
+    } => "select n is null as a, kind is not null as b, coalesce(n, id) as c, coalesce(n, 0.5e0) as d,
+          coalesce(kind, note) as e, coalesce(flag, true) as f, coalesce(x, n) as g from t"
+
+    ranges {
+        t.select(a = (0..5).contains(n), b = (0..=5).contains(&n), c = (9.99..).contains(price),
+                 d = (.."tea").contains(kind))
+    } => "select (n >= 0 and n < 5) is true as a, (n between 0 and 5) is true as b, price >= 9.99 as c,
+          (kind < 'tea') is true as d from t"
+
+    branches_widen {
+        t.select(a = if flag { n } else { price }, b = if n > 5 { "many" } else if n > 0 { note } else { None },
+                 c = if let Some(m) = n { m * 2 } else { -1 }, d = if flag { big } else { 0.0 } == big)
+    } => "select if(flag, n, price) as a, case when n > 5 then 'many' when n > 0 then note end as b,
+          coalesce(n * 2, -1) as c,
+          (if(flag, big::double, 0)::hugeint = big) is true as d from t"
+
+    patterns {
+        t.select(
+            a = match n { None => "none", Some(..=0) => "low", Some(1 | 2) => "few", Some(m) if m > id => "above", _ => note },
+            b = match flag { Some(true) => 1, Some(false) => 0.5 },
+            c = matches!(kind, "tea" | ""),
+            d = matches!(n, Some(m @ 1..10) if m % 2 == 1),
+        )
+    } => "select case when n is null then 'none' when n <= 0 then 'low' when n in (1, 2) then 'few'
+          when n > id then 'above' else note end as a, case flag when true then 1e0 when false then 0.5e0 end as b,
+          (kind in ('tea', '')) is true as c, (n in (1, 3, 5, 7, 9)) is true as d from t"
+
+    overflow { t.select(y = big + 1) } => Overflow
+
+    negation_overflows { t.filter(-big > 0) } => Overflow
+
+    cast_of_nan { t.filter(x == f64::NAN).select(y = x as i64) } => Overflow
+
+    remainder_of_zero { t.select(y = id % n) } => DivisionByZero
+
+    the_first_row_decides_the_error { t.filter(big * 2 != 1).select(y = id % n) } => DivisionByZero
+
+    rows_that_are_not_reached_do_not_fail {
+        t.filter(n != 0 && id % n >= 0).filter((-1000..1000).contains(big) || big.is_none())
+            .select(id, a = big * big, b = if id < 0 { id % 0 } else { id % n }, c = n.unwrap_or(id % 0))
+    } => "select id, big * big as a, id % n as b, n as c from t
+          where n != 0 and (big between -1000 and 999 or big is null)"
+
+    nulls_do_not_fail { t.filter(n.is_none()).select(id, a = n % 0, b = n + big) }
+        => "select id, n as a, n as b from t where n is null"
+
+    totals {
+        t.aggregate(rows = count(), known = count(n), s = sum(n), m = avg(n), total = sum(price),
+                    mean = avg(price), nan = sum(x))
+    } => "select count(*) as rows, count(n) as known, sum(n)::bigint as s, avg(n) as m,
+          sum(price) as total, avg(price) as mean, sum(x) as nan from t"
+
+    extremes {
+        t.aggregate(a = min(big), b = max(big), c = min(x), d = max(x), e = min(kind), f = max(note),
+                    g = min(flag), h = max(day), i = min(at))
+    } => r#"select min(big) as a, max(big) as b, min(x) as c, max(x) as d, min(kind) as e,
+            max(note) as f, min(flag) as g, max(day) as h, min("at") as i from t"#
+
+    one_row_of_no_rows { t.filter(id < 0).aggregate(rows = count(), known = count(n), s = sum(id), m = avg(price), low = min(note)) }
+        => "select count(*) as rows, count(n) as known, sum(id)::bigint as s, avg(price) as m,
+            min(note) as low from t where id < 0"
+
+    no_groups_of_no_rows { t.filter(id < 0).group_by(kind).aggregate(rows = count(), s = sum(price)) }
+        => "select kind, count(*) as rows, sum(price) as s from t where id < 0 group by all"
+
+    only_the_true_total_must_fit { t.aggregate(s = sum(big), rows = count()) }
+        => "select sum(big)::bigint as s, count(*) as rows from t"
+
+    total_overflows { t.filter(big > 0).aggregate(s = sum(big)) } => Overflow
+
+    avg_never_overflows { t.filter(big > 0).aggregate(high = avg(big) > 1e18, rows = count()) }
+        => "select avg(big) > 1e18 as high, count(*) as rows from t where big > 0"
+
+    null_keys_form_one_group {
+        t.group_by(kind).aggregate(rows = count(), n = sum(n), mean = avg(price), high = max(note))
+    } => "select kind, count(*) as rows, sum(n)::bigint as n, avg(price) as mean, max(note) as high
+          from t group by kind"
+
+    double_keys { t.group_by(x).aggregate(rows = count(), first = min(id)) }
+        => "select x, count(*) as rows, min(id) as first from t group by x"
+
+    several_keys { t.group_by(flag, day, k = n % 3).aggregate(total = sum(price * id)) }
+        => "select flag, day, n % 3 as k, sum(price * id) as total from t group by all"
+
+    keys_alone { t.group_by(big, at, note).aggregate() } => r#"select distinct big, "at", note from t"#
+
+    filtered_and_wrapped_aggregates {
+        t.group_by(k = id % 3).aggregate(
+            share = count().filter(flag) / count(), rest = sum(id % n).filter(n != 0) + k,
+            spread = (max(n) - min(n)).unwrap_or(0), never = min(note).filter(id < 0),
+        )
+    } => "select id % 3 as k, count(*) filter (flag) / count(*) as share,
+          sum(id % nullif(n, 0))::bigint + id % 3 as rest, coalesce(max(n) - min(n), 0) as spread,
+          min(note) filter (id < 0) as never from t group by id % 3"
+
+    groups_of_groups {
+        t.group_by(kind, flag).aggregate(rows = count(), s = sum(id)).filter(s > 10)
+            .group_by(rows).aggregate(groups = count(), s = max(s))
+    } => "select rows, count(*) as groups, max(s) as s from
+          (select count(*) as rows, sum(id)::bigint as s from t group by kind, flag) where s > 10 group by rows"
+
+    duplicate_rows_stay { t.group_by(n).aggregate(rows = count()).select(rows, known = n.is_some()) }
+        => "select count(*) as rows, n is not null as known from t group by n"
+}

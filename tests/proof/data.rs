@@ -1,0 +1,45 @@
+//! One table, in each form that a query can read.
+
+use std::sync::Arc;
+
+use snowq::format::csv::{CsvFile, write_table};
+use snowq::plan::{Schema, Value};
+use snowq::{DynSource, DynTable, ExecutionContext};
+use tempfile::NamedTempFile;
+
+use crate::row_engine::{Columns, Table};
+
+/// The name by which every query knows its table.
+pub const TABLE: &str = "t";
+
+/// Rows enough for three morsels, and for a second thread to be worth waking.
+pub const PARALLEL_ROWS: usize = 21_000;
+
+pub struct Data {
+    pub rows: Table,
+    pub table: DynTable,
+    file: CsvFile,
+    _path: NamedTempFile,
+}
+
+impl Data {
+    pub fn new(schema: &Schema, rows: Vec<Vec<Value>>) -> Self {
+        let table = DynTable::from_rows(schema.clone(), &rows).unwrap();
+        let path = NamedTempFile::new().unwrap();
+        write_table(&ExecutionContext::new(), &table, path.as_file()).unwrap();
+        // A few morsels, however short the file.
+        let chunk_size = path.as_file().metadata().unwrap().len() as usize / 5;
+        let file = CsvFile::open(&path, schema.clone()).unwrap().with_chunk_size(chunk_size);
+        Data { rows: Table::new(columns(schema), rows), table, file, _path: path }
+    }
+
+    /// The table in memory and the file that streams, each with its name.
+    pub fn sources(&self) -> [(&'static str, DynSource); 2] {
+        let file = DynSource::Scannable(Arc::new(self.file.clone()));
+        [("a table", self.table.clone().into()), ("a CSV file", file)]
+    }
+}
+
+pub fn columns(schema: &Schema) -> Columns {
+    schema.iter().map(|field| (field.name.as_str().into(), field.ty)).collect()
+}

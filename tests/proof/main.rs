@@ -1,0 +1,8 @@
+//! SnowQ's answers against those of an engine that shares only its parser. See `docs/testing.md`.
+
+mod answer;
+mod corpus;
+mod data;
+mod generated;
+mod row_engine;
+mod ways;

@@ -1,0 +1,175 @@
+//! `group_by` and `aggregate`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use snowq::plan::definition::{Expr, Output};
+use snowq::plan::{Type, Value};
+
+use super::expr::{Scope, Typed};
+use super::function::narrow;
+use super::step::{Outputs, columns_of, resolve};
+use super::value::Key;
+use super::{Failure, Fault, Relation, Row, order};
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+}
+
+struct Aggregate {
+    /// The column that holds the result until the outputs are computed.
+    name: Arc<str>,
+    kind: Kind,
+    argument: Typed,
+    filters: Vec<Typed>,
+}
+
+/// What one aggregate has seen of one group.
+#[derive(Clone, Default)]
+struct State {
+    count: i64,
+    integers: i128,
+    doubles: f64,
+    best: Option<Value>,
+}
+
+impl Aggregate {
+    /// The aggregate that `expr` is, if it is one.
+    fn of(expr: &Expr, name: Arc<str>, scope: Scope) -> Option<Self> {
+        let Expr::Call(function, arguments) = expr else { return None };
+        let kind = match (function.text.as_str(), arguments.as_slice()) {
+            ("filter", [inner, predicate]) => {
+                let mut aggregate = Aggregate::of(inner, name, scope)?;
+                aggregate.filters.push(scope.resolve(predicate));
+                return Some(aggregate);
+            }
+            ("count", [] | [_]) => Kind::Count,
+            ("sum", [_]) => Kind::Sum,
+            ("avg", [_]) => Kind::Avg,
+            ("min", [_]) => Kind::Min,
+            ("max", [_]) => Kind::Max,
+            _ => return None,
+        };
+        let argument = match arguments.first() {
+            Some(argument) => scope.resolve(argument),
+            None => Typed::literal(Value::Bool(true)),
+        };
+        Some(Aggregate { name, kind, argument, filters: Vec::new() })
+    }
+
+    fn ty(&self) -> Type {
+        match self.kind {
+            Kind::Count => Type::Int64,
+            Kind::Avg => Type::Double,
+            Kind::Sum | Kind::Min | Kind::Max => self.argument.ty,
+        }
+    }
+
+    fn add(&self, state: &mut State, row: &Row) -> Result<(), Fault> {
+        for filter in &self.filters {
+            if !filter.holds(row)? {
+                return Ok(());
+            }
+        }
+        let value = self.argument.value(row)?;
+        let against_best = || state.best.as_ref().map(|best| order(&value, best));
+        match (self.kind, &value) {
+            (_, Value::Null) => return Ok(()),
+            (Kind::Sum | Kind::Avg, Value::Int64(n)) => state.integers += i128::from(*n),
+            (Kind::Sum | Kind::Avg, Value::Double(x)) => state.doubles += x,
+            (Kind::Min, _) if against_best().is_none_or(|o| o.is_lt()) => state.best = Some(value),
+            (Kind::Max, _) if against_best().is_none_or(|o| o.is_gt()) => state.best = Some(value),
+            _ => {}
+        }
+        state.count += 1;
+        Ok(())
+    }
+
+    fn finish(&self, state: State) -> Result<Value, Fault> {
+        let total = state.integers as f64 + state.doubles;
+        match self.kind {
+            Kind::Count => Ok(Value::Int64(state.count)),
+            _ if state.count == 0 => Ok(Value::Null),
+            Kind::Sum if self.argument.ty == Type::Int64 => narrow(state.integers),
+            Kind::Sum => Ok(Value::Double(total)),
+            Kind::Avg => Ok(Value::Double(total / state.count as f64)),
+            Kind::Min | Kind::Max => Ok(state.best.unwrap_or(Value::Null)),
+        }
+    }
+}
+
+/// Makes one row for each group, of its keys and its aggregates.
+pub struct Grouping {
+    keys: Outputs,
+    aggregates: Vec<Aggregate>,
+}
+
+/// The grouping that a step needs, and the step's columns in terms of that grouping's.
+pub fn split(keys: &[Output], outputs: &[Output], input: Scope) -> (Grouping, Outputs) {
+    let mut grouping = Grouping { keys: resolve(keys, input), aggregates: Vec::new() };
+    let keys = columns_of(&grouping.keys);
+    let group = Scope { columns: &keys, ..input };
+    let mut columns: Outputs =
+        keys.iter().map(|(name, ty)| (name.clone(), Typed::column(name.clone(), *ty))).collect();
+    for Output { name, value } in outputs {
+        columns.push((name.text.as_str().into(), grouping.extract(value, input, group)));
+    }
+    (grouping, columns)
+}
+
+impl Grouping {
+    /// `expr` with a column in place of each aggregate, which joins this grouping.
+    fn extract(&mut self, expr: &Expr, input: Scope, group: Scope) -> Typed {
+        let name: Arc<str> = format!("\0{}", self.aggregates.len()).into();
+        if let Some(aggregate) = Aggregate::of(expr, name.clone(), input) {
+            let column = Typed::column(name, aggregate.ty());
+            self.aggregates.push(aggregate);
+            return column;
+        }
+        let Expr::Call(function, arguments) = expr else { return group.resolve(expr) };
+        let arguments = arguments.iter().map(|argument| self.extract(argument, input, group));
+        Typed::call(&function.text, arguments.collect())
+    }
+
+    pub fn apply(self, input: Relation<'_>) -> Relation<'_> {
+        let mut columns = columns_of(&self.keys);
+        columns.extend(self.aggregates.iter().map(|a| (a.name.clone(), a.ty())));
+        let is_ordered = self.keys.is_empty();
+        let rows = std::iter::once_with(move || match self.fold(input) {
+            Ok(groups) => groups.into_iter().map(|group| self.finish(group)).collect(),
+            Err(failure) => vec![Err(failure)],
+        });
+        Relation { columns, is_ordered, rows: Box::new(rows.flatten()) }
+    }
+
+    fn fold(&self, input: Relation) -> Result<HashMap<Key, Vec<State>>, Failure> {
+        let fresh = || vec![State::default(); self.aggregates.len()];
+        let mut groups = HashMap::new();
+        if self.keys.is_empty() {
+            groups.insert(Key(Vec::new()), fresh());
+        }
+        let mut add = |row: Row| {
+            let key = self.keys.iter().map(|(_, key)| key.value(&row)).collect::<Result<_, _>>()?;
+            let states = groups.entry(Key(key)).or_insert_with(fresh);
+            self.aggregates.iter().zip(states).try_for_each(|(a, state)| a.add(state, &row))
+        };
+        for row in input.rows {
+            add(row?).map_err(|fault| Failure { fault, is_first: input.is_ordered })?;
+        }
+        Ok(groups)
+    }
+
+    fn finish(&self, (key, states): (Key, Vec<State>)) -> Result<Row, Failure> {
+        let mut row: Row = self.keys.iter().map(|(name, _)| name.clone()).zip(key.0).collect();
+        for (aggregate, state) in self.aggregates.iter().zip(states) {
+            let failure = |fault| Failure { fault, is_first: self.keys.is_empty() };
+            row.insert(aggregate.name.clone(), aggregate.finish(state).map_err(failure)?);
+        }
+        Ok(row)
+    }
+}

@@ -1,0 +1,140 @@
+//! Gives an expression its type, and then its value for a row.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use snowq::plan::definition::{Binding, Expr, Let};
+use snowq::plan::{Type, Value};
+
+use super::function::{self, Binary, Unary, wider};
+use super::{Columns, Fault, Row};
+
+/// An expression whose names are resolved.
+#[derive(Clone)]
+pub struct Typed {
+    pub ty: Type,
+    form: Box<Form>,
+}
+
+#[derive(Clone)]
+enum Form {
+    Column(Arc<str>),
+    Literal(Value),
+    Unary(Unary, Typed),
+    Binary(Binary, Typed, Typed),
+    And(Typed, Typed),
+    Or(Typed, Typed),
+    If(Typed, Typed, Typed),
+    UnwrapOr(Typed, Typed),
+}
+
+impl Typed {
+    fn new(ty: Type, form: Form) -> Self {
+        Typed { ty, form: Box::new(form) }
+    }
+
+    pub fn column(name: Arc<str>, ty: Type) -> Self {
+        Typed::new(ty, Form::Column(name))
+    }
+
+    pub fn literal(value: Value) -> Self {
+        Typed::new(value.ty(), Form::Literal(value))
+    }
+
+    pub fn call(name: &str, arguments: Vec<Typed>) -> Self {
+        let mut arguments = arguments.into_iter();
+        match (name, std::array::from_fn(|_| arguments.next())) {
+            ("and", [Some(a), Some(b), None]) => Typed::new(Type::Bool, Form::And(a, b)),
+            ("or", [Some(a), Some(b), None]) => Typed::new(Type::Bool, Form::Or(a, b)),
+            ("if", [Some(test), Some(a), Some(b)]) => {
+                let ty = wider(a.ty, b.ty);
+                Typed::new(ty, Form::If(test, a.widened(ty), b.widened(ty)))
+            }
+            ("unwrap_or", [Some(a), Some(b), None]) => {
+                let ty = wider(a.ty, b.ty);
+                Typed::new(ty, Form::UnwrapOr(a.widened(ty), b.widened(ty)))
+            }
+            (_, [Some(a), None, None]) => {
+                let (ty, meaning) = function::unary(name, a.ty);
+                Typed::new(ty, Form::Unary(meaning, a))
+            }
+            (_, [Some(a), Some(b), None]) => {
+                let (ty, meaning) = function::binary(name, a.ty, b.ty);
+                Typed::new(ty, Form::Binary(meaning, a, b))
+            }
+            _ => panic!("the row engine has no such `{name}`"),
+        }
+    }
+
+    fn widened(self, ty: Type) -> Self {
+        match (self.ty, ty) {
+            (Type::Int64, Type::Double) => Typed::call("as_f64", vec![self]),
+            _ => self,
+        }
+    }
+
+    /// Arguments are computed from left to right, and only as far as they are needed.
+    pub fn value(&self, row: &Row) -> Result<Value, Fault> {
+        match &*self.form {
+            Form::Column(name) => Ok(row[name].clone()),
+            Form::Literal(value) => Ok(value.clone()),
+            Form::Unary(meaning, a) => meaning(a.value(row)?),
+            Form::Binary(meaning, a, b) => meaning(a.value(row)?, b.value(row)?),
+            Form::And(a, b) => Ok(Value::Bool(a.holds(row)? && b.holds(row)?)),
+            Form::Or(a, b) => Ok(Value::Bool(a.holds(row)? || b.holds(row)?)),
+            Form::If(test, a, b) => if test.holds(row)? { a } else { b }.value(row),
+            Form::UnwrapOr(a, b) => match a.value(row)? {
+                Value::Null => b.value(row),
+                value => Ok(value),
+            },
+        }
+    }
+
+    /// Whether the value is true. A null is not.
+    pub fn holds(&self, row: &Row) -> Result<bool, Fault> {
+        Ok(matches!(self.value(row)?, Value::Bool(true)))
+    }
+}
+
+/// The constants that `let`s name. Each is computed where it is used.
+#[derive(Default)]
+pub struct Constants(HashMap<String, Typed>);
+
+impl Constants {
+    pub fn of(lets: &[Let]) -> Self {
+        let mut constants = Constants::default();
+        for item in lets {
+            if let Binding::Constant(expr) = &item.value {
+                let value = Scope { columns: &Vec::new(), constants: &constants }.resolve(expr);
+                constants.0.insert(item.name.text.clone(), value);
+            }
+        }
+        constants
+    }
+}
+
+/// The names that an expression can use.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub columns: &'a Columns,
+    pub constants: &'a Constants,
+}
+
+impl Scope<'_> {
+    pub fn resolve(self, expr: &Expr) -> Typed {
+        match expr {
+            Expr::Literal(value, _) => Typed::literal(value.clone()),
+            // A chain has one table, so the `t` of `t.c` chooses nothing.
+            Expr::Reference(reference) => {
+                let wanted = &reference.name.text;
+                match self.columns.iter().find(|(name, _)| **name == **wanted) {
+                    Some((name, ty)) => Typed::column(name.clone(), *ty),
+                    None => self.constants.0[wanted].clone(),
+                }
+            }
+            Expr::Call(name, arguments) => {
+                Typed::call(&name.text, arguments.iter().map(|a| self.resolve(a)).collect())
+            }
+        }
+    }
+}
