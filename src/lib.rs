@@ -32,6 +32,8 @@ pub use jiff::civil::Date;
 pub use snowq_core::data::DynTable;
 pub use snowq_core::exec::ExecutionContext;
 pub use snowq_core::registry::Registry;
+#[cfg(feature = "json")]
+pub use snowq_core::stored;
 pub use snowq_core::typed::{Csv, Query, Rows, Schema, Source, Table};
 pub use snowq_core::{Batches, DynQuery, DynSource, Error, Place, Result, Scannable};
 pub use snowq_core::{data, exec, format, registry};

@@ -1,14 +1,13 @@
 //! `snowq reference`: two queries compiled into the binary.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
-use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use snowq::format::csv;
-use snowq::{Csv, Error, Query, Result, Source};
+use snowq::{Csv, Query, Source};
 
 use crate::generate::Tick;
+use crate::output::Output;
+use crate::report::Failure;
 use crate::settings::Settings;
 
 /// Buys above a price.
@@ -57,26 +56,17 @@ pub struct Reference {
     min_price: f64,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Reference {
-    pub fn run(self) -> Result<()> {
-        let (ctx, ticks) = (self.settings.context(), Csv::<Tick>::open(&self.input)?);
+    pub fn run(self) -> Result<(), Failure> {
+        let ticks = Csv::<Tick>::open(&self.input)?;
         let query = match self.query {
             Name::FilterProject => filter_project(ticks, self.min_price).into_dyn(),
             Name::GroupBy => group_by(ticks).into_dyn(),
         };
-        let start = Instant::now();
-        let result = query.collect(&ctx)?;
-        let elapsed = start.elapsed();
-        let mut out = BufWriter::new(io::stdout().lock());
-        let written = match io::stdout().is_terminal() {
-            true => writeln!(out, "{result}").and_then(|()| out.flush()),
-            false => csv::write_table(&ctx, &result, out),
-        };
-        if let Some(profile) = ctx.profile() {
-            eprintln!("{profile}\ntotal {:.3} ms on the clock", elapsed.as_secs_f64() * 1e3);
-        }
-        written.map_err(|source| Error::Io { path: "standard output".into(), source })
+        self.output.answer(&self.settings.context(), || Ok(query))
     }
 }

@@ -5,6 +5,7 @@ use clap::builder::RangedU64ValueParser;
 use snowq::ExecutionContext;
 
 #[derive(Args)]
+#[command(next_help_heading = "Execution")]
 pub struct Settings {
     /// Rows passed between operators at a time
     #[arg(long, value_name = "ROWS", default_value_t = ExecutionContext::DEFAULT_BATCH_SIZE)]

@@ -13,6 +13,8 @@ mod query;
 pub mod registry;
 pub mod simd;
 mod source;
+#[cfg(feature = "json")]
+pub mod stored;
 pub mod typed;
 
 pub use batches::Batches;

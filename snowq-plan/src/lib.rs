@@ -1,5 +1,6 @@
 //! The query language.
 
+pub mod build;
 pub mod check;
 pub mod definition;
 mod diagnostic;
@@ -16,6 +17,7 @@ mod rewrite;
 pub mod signature;
 pub mod time;
 mod types;
+mod usage;
 
 pub use diagnostic::{Diagnostic, Location};
 pub use expr::{Expr, ExprKind};
@@ -24,3 +26,4 @@ pub use plan::{Aggregate, AggregateFunction, Node, Plan, encoding};
 pub use rewrite::rewrite;
 pub use signature::{Function, Signature};
 pub use types::{Field, Schema, Type, Value};
+pub use usage::Usage;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::profile::Profiler;
-use super::{Profile, Slot, Timer};
+use super::{Profile, Progress, Slot, Timer};
 
 /// The threads, batch size and profiler of a query's run. Cheap to clone, and fit for reuse.
 #[derive(Clone, Debug)]
@@ -16,6 +16,7 @@ pub struct ExecutionContext {
     /// Started when more threads are asked for than the caller's rayon pool has.
     own_pool: Arc<OnceLock<Option<ThreadPool>>>,
     profiler: Option<Arc<Profiler>>,
+    progress: Option<Arc<dyn Progress>>,
 }
 
 impl Default for ExecutionContext {
@@ -39,6 +40,7 @@ impl ExecutionContext {
             batch_size: Self::DEFAULT_BATCH_SIZE,
             own_pool: Arc::default(),
             profiler: None,
+            progress: None,
         }
     }
 
@@ -59,6 +61,17 @@ impl ExecutionContext {
     #[must_use]
     pub fn with_profiling(self) -> Self {
         ExecutionContext { profiler: Some(Arc::default()), ..self }
+    }
+
+    /// Tells `progress` how much of each file has been read.
+    #[must_use]
+    pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
+        ExecutionContext { progress: Some(progress), ..self }
+    }
+
+    /// Where a reader of files reports how far it has come.
+    pub fn progress(&self) -> &dyn Progress {
+        self.progress.as_deref().unwrap_or(&())
     }
 
     /// The most threads that work at once.

@@ -5,6 +5,7 @@ mod context;
 mod operator;
 mod pipeline;
 mod profile;
+mod progress;
 mod source;
 mod stream;
 
@@ -13,5 +14,6 @@ pub use context::ExecutionContext;
 pub use operator::{BoxedOperator, Extent, Operator};
 pub use pipeline::{Pipeline, Task};
 pub use profile::{OperatorProfile, Profile, Slot, Timer};
+pub use progress::Progress;
 pub use source::{MorselReader, SourceOperator};
 pub(crate) use stream::{StreamOperator, Transform};

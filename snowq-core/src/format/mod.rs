@@ -3,7 +3,10 @@
 mod cell_text;
 pub mod csv;
 mod display;
+#[cfg(feature = "json")]
+pub mod json;
 mod output;
+mod rows;
 
 pub use display::escape;
 pub use output::replace_file;

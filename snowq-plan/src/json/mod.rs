@@ -40,6 +40,13 @@ pub struct Table {
     pub columns: Schema,
 }
 
+impl Table {
+    /// The JSON path of the table in a plan, such as `$.tables.trades`.
+    pub fn json_path(&self) -> String {
+        tree::path_to_field("$.tables", &self.name.text)
+    }
+}
+
 /// What [`read()`] made of its input.
 #[derive(Debug)]
 pub struct Parsed {

@@ -52,12 +52,14 @@ impl Paths {
         let parent = self.spell(*parent);
         match segment {
             Segment::Index(index) => format!("{parent}[{index}]"),
-            Segment::Key(key) if key.bytes().all(|b| b == b'_' || b.is_ascii_alphanumeric()) => {
-                format!("{parent}.{key}")
-            }
-            Segment::Key(key) => format!("{parent}[{key:?}]"),
+            Segment::Key(key) => path_to_field(&parent, key),
         }
     }
+}
+
+pub fn path_to_field(parent: &str, key: &str) -> String {
+    let is_word = !key.is_empty() && key.bytes().all(|b| b == b'_' || b.is_ascii_alphanumeric());
+    if is_word { format!("{parent}.{key}") } else { format!("{parent}[{key:?}]") }
 }
 
 pub fn parse(text: &str, paths: &mut Paths) -> Result<Json> {

@@ -88,9 +88,7 @@ impl Rows<'_> {
             return Ok(None);
         }
         match S::parse(cell) {
-            None if !USUAL_NULLS.iter().any(|null| null.as_bytes().eq_ignore_ascii_case(cell)) => {
-                Err(Misfit::Not(S::EXPECTED))
-            }
+            None if !is_usual_null(cell) => Err(Misfit::Not(S::EXPECTED)),
             value => Ok(value),
         }
     }
@@ -113,7 +111,7 @@ impl Rows<'_> {
 
     #[inline(always)]
     fn is_marker(&self, cell: &[u8]) -> bool {
-        self.markers.iter().any(|marker| trim(marker).eq_ignore_ascii_case(cell.trim_ascii()))
+        is_marker(self.markers, cell)
     }
 
     #[inline(never)]
@@ -132,13 +130,22 @@ impl Rows<'_> {
     }
 }
 
+pub(super) fn is_usual_null(cell: &[u8]) -> bool {
+    USUAL_NULLS.iter().any(|null| null.as_bytes().eq_ignore_ascii_case(cell))
+}
+
+#[inline(always)]
+pub(super) fn is_marker(markers: &[String], cell: &[u8]) -> bool {
+    markers.iter().any(|marker| trim(marker).eq_ignore_ascii_case(cell.trim_ascii()))
+}
+
 fn trim(text: &str) -> &[u8] {
     text.as_bytes().trim_ascii()
 }
 
 /// A field without its quotes. The index has checked that one which opens a quote ends with one.
 #[inline(always)]
-fn inside_quotes(bytes: &[u8], span: Range<usize>) -> Range<usize> {
+pub(super) fn inside_quotes(bytes: &[u8], span: Range<usize>) -> Range<usize> {
     let quotes = usize::from(bytes[span.start] == b'"');
     span.start + quotes..span.end - quotes
 }

@@ -42,7 +42,7 @@ impl Header {
             let len = input.read(0, &mut bytes)?;
             bytes.truncate(len);
             let is_all = len < size || size >= MAX_ROW_BYTES;
-            if let Some(found) = Header::parse(input, &bytes, is_all, delimiter)? {
+            if let Some(found) = Header::parse(input, &bytes, is_all, delimiter, options)? {
                 let rows = bytes.get(found.data_offset as usize..).unwrap_or_default();
                 let lines = memchr_iter(found.dialect.newline, rows).count();
                 return Ok((found, (rows.len() / lines.max(1)).max(1)));
@@ -57,10 +57,15 @@ impl Header {
         bytes: &[u8],
         is_all: bool,
         delimiter: Option<u8>,
+        options: &CsvOptions,
     ) -> Result<Option<Header>> {
         let text = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes);
-        let Some(start) = text.iter().position(|&byte| !is_break(byte)) else {
-            let empty = io::Error::other("the file is empty, so it has no header");
+        let skipped = skip_lines(text, options.skip_rows);
+        let Some(start) = (skipped..text.len()).find(|&at| !is_break(text[at])) else {
+            let empty = io::Error::other(match skipped {
+                0 => "the file is empty, so it has no header",
+                _ => "the file is empty after the lines that are skipped",
+            });
             return if is_all { Err(input.error(empty)) } else { Ok(None) };
         };
         let delimiter = delimiter.unwrap_or_else(|| commonest_delimiter(&text[start..]));
@@ -83,7 +88,11 @@ impl Header {
         if let Some(fault) = fault {
             return Err(fault.into_error(input.path(), &[], &block));
         }
+        let data = if options.no_header { skipped } else { end + break_len };
         let name = |field| {
+            if options.no_header {
+                return numbered(field);
+            }
             let mut name = String::new();
             let raw = String::from_utf8_lossy(&block.bytes[index.span(0, field)]);
             unquote(&raw, &mut name).to_owned()
@@ -92,8 +101,8 @@ impl Header {
             names: (0..index.width()).map(name).collect(),
             dialect: block.dialect,
             line: block.line_at(first + start),
-            data_offset: (bytes.len() - text.len() + end + break_len) as u64,
-            data_line: block.line_at(first + end + break_len),
+            data_offset: (bytes.len() - text.len() + data) as u64,
+            data_line: block.line_at(first + data),
         }))
     }
 
@@ -122,6 +131,23 @@ impl Header {
             reason,
         })
     }
+}
+
+/// The name of the column at `place`, if the file gives it none.
+pub(super) fn numbered(place: usize) -> String {
+    format!("column_{}", place + 1)
+}
+
+/// The offset after the first `lines` lines of `text`, whatever quotes they hold.
+fn skip_lines(text: &[u8], lines: usize) -> usize {
+    let mut rest = text;
+    for _ in 0..lines {
+        let Some(end) = rest.iter().position(|&byte| is_break(byte)) else { return text.len() };
+        let returns = rest[end..].iter().take_while(|&&byte| byte == b'\r').count();
+        let has_newline = rest.get(end + returns) == Some(&b'\n');
+        rest = &rest[end + 1 + if has_newline { returns } else { 0 }..];
+    }
+    text.len() - rest.len()
 }
 
 fn check_delimiter(input: &Input, given: char) -> Result<u8> {

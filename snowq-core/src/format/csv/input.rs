@@ -15,18 +15,21 @@ pub(super) struct Input {
 
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || {
-            let mut file = File::open(path)?;
-            let metadata = file.metadata()?;
-            if metadata.is_file() && metadata.len() > 0 {
-                return Ok(file);
-            }
-            // A pipe gives its bytes once and in order, and a file of the kernel's has no length.
-            let mut copy = tempfile::tempfile()?;
-            io::copy(&mut file, &mut copy)?;
-            Ok(copy)
-        };
-        let file = open().map_err(|source| Error::Io { path: path.to_owned(), source })?;
+        let error = |source| Error::Io { path: path.to_owned(), source };
+        let file = File::open(path).map_err(error)?;
+        let metadata = file.metadata().map_err(error)?;
+        if metadata.is_file() && metadata.len() > 0 {
+            return Ok(Input { path: path.to_owned(), file });
+        }
+        // A pipe gives its bytes once and in order, and a file of the kernel's has no length.
+        Input::spool(path, file)
+    }
+
+    /// A temporary copy of `reader`, which goes by `path`.
+    pub fn spool(path: &Path, mut reader: impl io::Read) -> Result<Self> {
+        let error = |source| Error::Io { path: path.to_owned(), source };
+        let mut file = tempfile::tempfile().map_err(error)?;
+        io::copy(&mut reader, &mut file).map_err(error)?;
         Ok(Input { path: path.to_owned(), file })
     }
 

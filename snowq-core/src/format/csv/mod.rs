@@ -10,6 +10,7 @@ mod cells;
 mod fault;
 mod header;
 mod index;
+mod infer;
 mod input;
 mod masks;
 mod scan;
@@ -38,6 +39,10 @@ pub struct CsvOptions {
     pub delimiter: Option<char>,
     /// Texts that mean null in every column, in any letter case.
     pub nulls: Vec<String>,
+    /// Whether the first row is data. The columns are then `column_1`, `column_2` and so on.
+    pub no_header: bool,
+    /// The lines to pass over at the start of the file.
+    pub skip_rows: usize,
 }
 
 /// An open CSV file whose header is read, but whose columns have no types yet.
@@ -51,7 +56,19 @@ pub struct RawCsv {
 impl RawCsv {
     /// Opens a file and reads its header. A pipe is first copied to a temporary file.
     pub fn open(path: impl AsRef<Path>, options: CsvOptions) -> Result<Self> {
-        let input = Input::open(path.as_ref())?;
+        RawCsv::of(Input::open(path.as_ref())?, options)
+    }
+
+    /// Copies `reader` to a temporary file, and opens that. Errors call it `name`.
+    pub fn spool(
+        name: impl AsRef<Path>,
+        reader: impl std::io::Read,
+        options: CsvOptions,
+    ) -> Result<Self> {
+        RawCsv::of(Input::spool(name.as_ref(), reader)?, options)
+    }
+
+    fn of(input: Input, options: CsvOptions) -> Result<Self> {
         let (header, _) = Header::read(&input, &options)?;
         Ok(RawCsv { input: Arc::new(input), header: Arc::new(header), options })
     }
@@ -116,6 +133,11 @@ impl CsvFile {
     /// How the file is read.
     pub fn options(&self) -> &CsvOptions {
         &self.raw.options
+    }
+
+    /// The options, with all that was found from the file spelt out.
+    pub fn fixed_options(&self) -> CsvOptions {
+        CsvOptions { delimiter: Some(self.raw.delimiter()), ..self.options().clone() }
     }
 
     /// Parses every cell of the schema's columns into a table.

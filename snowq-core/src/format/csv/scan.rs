@@ -86,7 +86,8 @@ impl MorselReader for CsvScan {
         &self.shared.schema
     }
 
-    fn prepare(&mut self, _: &ExecutionContext, _: Slot) -> Result<Extent> {
+    fn prepare(&mut self, ctx: &ExecutionContext, _: Slot) -> Result<Extent> {
+        ctx.progress().expect(self.shared.splitter.data_len());
         let rows = self.shared.splitter.data_len() / self.shared.row_bytes as u64;
         Ok(Extent { morsels: None, rows: rows.try_into().unwrap_or(usize::MAX) })
     }
@@ -95,9 +96,10 @@ impl MorselReader for CsvScan {
         CsvScan::sharing(self.shared.clone())
     }
 
-    fn seek(&mut self, _: &ExecutionContext, morsel: usize) -> Result<bool> {
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
         let found = self.shared.splitter.read(morsel, &mut self.block);
         (self.next, self.fault) = (self.block.rows.start, None);
+        ctx.progress().advance(self.block.rows.len() as u64);
         found
     }
 

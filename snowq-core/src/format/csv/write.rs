@@ -5,7 +5,6 @@
 
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::ops::Range;
 use std::path::Path;
 
 use snowq_plan::Schema;
@@ -13,15 +12,11 @@ use snowq_plan::Schema;
 use super::header::{BOM, DELIMITERS};
 use super::masks::is_break;
 use crate::Result;
-use crate::data::{Batch, Column, DynTable};
+use crate::data::{Batch, DynTable};
 use crate::exec::ExecutionContext;
 use crate::format::cell_text::CellText;
 use crate::format::replace_file;
-
-/// The cells in one job. Its columns and its text fit in a core's own cache.
-const JOB_CELLS: usize = 1 << 14;
-/// The jobs that each thread formats before their text is written, which bounds the memory.
-const JOBS_PER_THREAD: usize = 16;
+use crate::format::rows::{Columns, format_in_order};
 
 impl DynTable {
     /// Writes the table as a CSV file. A file that is there is replaced once the new one is whole.
@@ -66,58 +61,27 @@ pub fn write_rows(
     batches: &[Batch],
     mut out: impl Write,
 ) -> io::Result<()> {
-    let mut jobs = batches.iter().flat_map(|batch| {
-        let step = JOB_CELLS.div_ceil(batch.columns().len().max(1));
-        (0..batch.len()).step_by(step).map(move |row| (batch, row..batch.len().min(row + step)))
-    });
-    let mut texts = vec![Vec::new(); JOBS_PER_THREAD * ctx.threads()];
-    loop {
-        let round: Vec<_> = texts.iter_mut().zip(jobs.by_ref()).collect();
-        if round.is_empty() {
-            return Ok(());
-        }
-        for text in ctx.map(round, |(text, (batch, rows))| format_rows(batch, rows, text)) {
-            out.write_all(text?)?;
-        }
-    }
+    format_in_order(ctx, batches, format_rows, |text| out.write_all(text))
 }
 
-/// Overwrites `out` with these of the selected rows of `batch`.
-fn format_rows<'a>(
-    batch: &Batch,
-    rows: Range<usize>,
-    out: &'a mut Vec<u8>,
-) -> io::Result<&'a [u8]> {
-    let decode = |column: &Column| {
-        let mut decoded = Column::default();
-        match batch.rows() {
-            Some(selected) => decoded.overwrite().decode(column, Some(&selected[rows.clone()])),
-            None => decoded.overwrite().decode(&column.slice(rows.clone()), None),
-        }
-        decoded
-    };
-    let decoded: Vec<Column> = batch.columns().iter().map(decode).collect();
-    let columns: Vec<_> = decoded.iter().map(|from| (CellText::of(from), from.nulls())).collect();
-    // The vectors of neighbouring jobs share a cache line, so this one grows on the stack.
-    let (mut text, mut quoter) = (std::mem::take(out), Quoter::default());
-    text.clear();
-    for row in 0..rows.len() {
-        for &(cells, nulls) in &columns {
+fn format_rows(columns: &Columns<'_>, len: usize, text: &mut Vec<u8>) -> io::Result<()> {
+    let mut quoter = Quoter::default();
+    for row in 0..len {
+        for &(cells, nulls) in columns {
             match cells {
                 _ if nulls.is_some_and(|nulls| nulls[row] != 0) => {}
                 CellText::String(codes, strings) => {
                     let cell = strings.get(codes[row]);
-                    quoter.write(cell, needs_quotes(cell), &mut text)?;
+                    quoter.write(cell, needs_quotes(cell), text)?;
                 }
-                _ => cells.write(row, &mut text),
+                _ => cells.write(row, text),
             }
             text.push(b',');
         }
         text.truncate(text.len() - columns.len().min(1));
         text.push(b'\n');
     }
-    *out = text;
-    Ok(out)
+    Ok(())
 }
 
 #[inline]

@@ -1,0 +1,179 @@
+//! The files that a command reads: their names, options and types.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use snowq::format::csv::{CsvFile, CsvOptions, RawCsv};
+use snowq::plan::Type;
+use snowq::stored::STANDARD_INPUT;
+use snowq::{ExecutionContext, Result};
+
+use crate::report::Failure;
+
+#[derive(Args)]
+#[command(next_help_heading = "Tables")]
+pub struct Tables {
+    /// Read a file as a table with this name
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
+    table: Vec<NamedPath>,
+    /// Types, as in 'zip:string,trades.size:int64' or '*:string'. The rest are inferred
+    #[arg(long, value_name = "COLUMN:TYPE", value_delimiter = ',', value_parser = declaration)]
+    schema: Vec<Declaration>,
+    /// The character between fields, or 'tab' [default: found from the first line]
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    delimiter: Option<char>,
+    /// Text that means null in every column. May be repeated
+    #[arg(long, value_name = "TEXT", allow_negative_numbers = true)]
+    null: Vec<String>,
+    /// The first row is data. Columns are named column_1, column_2 and so on
+    #[arg(long)]
+    no_header: bool,
+    /// Lines to pass over at the start of each file
+    #[arg(long, value_name = "LINES", default_value_t = 0)]
+    skip_rows: usize,
+}
+
+#[derive(Clone)]
+pub struct NamedPath {
+    pub name: String,
+    pub path: PathBuf,
+}
+
+pub fn named_path(text: &str) -> Result<NamedPath, String> {
+    match text.split_once('=') {
+        Some((name, path)) if identifier(name) == name && !path.is_empty() => {
+            Ok(NamedPath { name: name.to_owned(), path: path.into() })
+        }
+        _ => Err("write a name of letters, digits and `_`, then `=` and a path".to_owned()),
+    }
+}
+
+impl NamedPath {
+    /// A file under its own name, up to the first dot.
+    fn of(path: &Path) -> NamedPath {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        let stem = file.split('.').find(|part| !part.is_empty()).unwrap_or_default();
+        let name = if is_standard_input(path) { "stdin".to_owned() } else { identifier(stem) };
+        NamedPath { name, path: path.to_owned() }
+    }
+}
+
+/// `text` as a name that a query can spell.
+fn identifier(text: &str) -> String {
+    let name = text.replace(|c: char| !unicode_ident::is_xid_continue(c), "_");
+    let starts_well = name.starts_with(|c: char| c == '_' || unicode_ident::is_xid_start(c));
+    if starts_well { name } else { format!("_{name}") }
+}
+
+pub fn is_standard_input(path: &Path) -> bool {
+    path == Path::new(STANDARD_INPUT)
+}
+
+/// Refuses `paths` that name standard input twice.
+pub fn read_once<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<(), Failure> {
+    match paths.into_iter().filter(|path| is_standard_input(path)).nth(1) {
+        Some(_) => Err(Failure::Usage("standard input (`-`) can be read only once".to_owned())),
+        None => Ok(()),
+    }
+}
+
+fn delimiter(text: &str) -> Result<char, &'static str> {
+    if matches!(text, "tab" | "\\t") {
+        Ok('\t')
+    } else {
+        text.parse().or(Err("give one character"))
+    }
+}
+
+/// One entry of `--schema`.
+#[derive(Clone)]
+struct Declaration {
+    columns: String,
+    ty: Type,
+}
+
+fn declaration(text: &str) -> Result<Declaration, String> {
+    let (columns, ty) = text.rsplit_once(':').ok_or("write a column, then `:` and a type")?;
+    let ty = Type::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(ty.trim()));
+    let ty = ty.ok_or_else(|| format!("the types are {}", Type::ALL.map(Type::name).join(", ")))?;
+    Ok(Declaration { columns: columns.trim().to_owned(), ty })
+}
+
+impl Declaration {
+    /// How closely this names a column, if at all: by name before by `*`, then with its table.
+    fn closeness(&self, table: &str, column: &str) -> Option<(bool, bool)> {
+        let unqualified = self.columns.strip_prefix(table).and_then(|rest| rest.strip_prefix('.'));
+        let readings = [(Some(self.columns.as_str()), false), (unqualified, true)];
+        let closeness = |(name, has_table)| match name? {
+            name if name == column.trim() => Some((true, has_table)),
+            "*" => Some((false, has_table)),
+            _ => None,
+        };
+        readings.into_iter().filter_map(closeness).max()
+    }
+}
+
+impl Tables {
+    /// Each table: `files` under their own names, then those of `--table`.
+    pub fn paths(&self, files: &[PathBuf]) -> Result<Vec<NamedPath>, Failure> {
+        let all =
+            Vec::from_iter(files.iter().map(|file| NamedPath::of(file)).chain(self.table.clone()));
+        for (at, NamedPath { name, .. }) in all.iter().enumerate() {
+            if all[..at].iter().any(|earlier| earlier.name == *name) {
+                let hint = "name one of them with --table NAME=PATH";
+                return Err(Failure::Usage(format!("two tables are named `{name}`; {hint}")));
+            }
+        }
+        if all.is_empty() {
+            return Err(Failure::Usage(
+                "there is no table; give a file, or `-` for standard input".to_owned(),
+            ));
+        }
+        Ok(all)
+    }
+
+    /// Reads the header of each file, and checks that `--schema` names only columns that exist.
+    pub fn open(&self, paths: &[NamedPath]) -> Result<Vec<(String, RawCsv)>, Failure> {
+        let open = |NamedPath { name, path }: &NamedPath| {
+            let Tables { delimiter, no_header, skip_rows, .. } = *self;
+            let options = CsvOptions { delimiter, nulls: self.null.clone(), no_header, skip_rows };
+            let file = match is_standard_input(path) {
+                true => RawCsv::spool(path, io::stdin(), options)?,
+                false => RawCsv::open(path, options)?,
+            };
+            Ok((name.clone(), file))
+        };
+        let files: Vec<_> = paths.iter().map(open).collect::<Result<_>>()?;
+        let is_used = |entry: &&Declaration| {
+            files.iter().any(|(table, file)| {
+                file.distinct_names().iter().any(|column| entry.closeness(table, column).is_some())
+            })
+        };
+        match self.schema.iter().find(|entry| !is_used(entry)) {
+            Some(Declaration { columns, .. }) => Err(Failure::Usage(format!(
+                "--schema names {columns:?}, but no table has that column"
+            ))),
+            None => Ok(files),
+        }
+    }
+
+    /// Gives each column its type. One that is not `needed` is left as text, and costs no time.
+    pub fn typed(
+        &self,
+        ctx: &ExecutionContext,
+        files: Vec<(String, RawCsv)>,
+        needed: impl Fn(&str, &str) -> bool,
+    ) -> Result<Vec<(String, CsvFile)>> {
+        let typed = |(table, file): (String, RawCsv)| {
+            let file = file.infer(ctx, |column| {
+                let fits =
+                    self.schema.iter().filter_map(|e| Some((e.closeness(&table, column)?, e.ty)));
+                let declared = fits.max_by_key(|(closeness, _)| *closeness).map(|(_, ty)| ty);
+                declared.or((!needed(&table, column)).then_some(Type::String))
+            })?;
+            Ok((table, file))
+        };
+        files.into_iter().map(typed).collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! Plans that are stored as JSON, and the files that they record.
+
+use std::io;
+
+use snowq_plan::definition::Name;
+use snowq_plan::{Diagnostic, Location, json};
+
+use crate::format::csv::{CsvFile, RawCsv};
+use crate::registry::Registry;
+use crate::{DynQuery, DynSource, Error, Place, Result, Scannable};
+
+/// The path that stands for standard input.
+pub const STANDARD_INPUT: &str = "-";
+
+const CSV: &str = "csv";
+
+/// What a plan must hold to read `file` the same way again, as the table `name`.
+pub fn record(name: &str, file: &CsvFile) -> Result<json::Table> {
+    let refuse =
+        |reason| Error::Io { path: file.path().to_owned(), source: io::Error::other(reason) };
+    let path = file.path().to_str().ok_or_else(|| refuse("a plan needs a path that is UTF-8"))?;
+    let Ok(serde_json::Value::Object(options)) = serde_json::to_value(file.fixed_options()) else {
+        return Err(refuse("the options have no JSON form"));
+    };
+    Ok(json::Table {
+        name: Name { text: name.to_owned(), location: Location::default() },
+        path: path.to_owned(),
+        format: CSV.to_owned(),
+        options,
+        columns: file.schema().clone(),
+    })
+}
+
+/// Opens the file that `table` records. A relative path starts at the current directory.
+pub fn open(table: &json::Table) -> Result<DynSource> {
+    let mistake = |field: &str, message: String| Error::Query {
+        diagnostic: Diagnostic::new(table.name.location, message),
+        place: Place::Json(format!("{}.{field}", table.json_path())),
+    };
+    if table.format != CSV {
+        return Err(mistake(
+            "format",
+            format!("the format {:?} is unknown; use {CSV:?}", table.format),
+        ));
+    }
+    let options = serde_path_to_error::deserialize(&table.options).map_err(|error| {
+        mistake(&format!("options.{}", error.path()), error.inner().to_string())
+    })?;
+    let file = match table.path.as_str() {
+        STANDARD_INPUT => RawCsv::spool(STANDARD_INPUT, io::stdin(), options)?,
+        path => RawCsv::open(path, options)?,
+    };
+    Ok(file.with_distinct_schema(table.columns.clone())?.into())
+}
+
+impl DynQuery {
+    /// As [`new`](Self::new), for a plan in JSON. It opens each file that the plan records, unless
+    /// one of `tables` has that table's name.
+    pub fn from_json(
+        text: &str,
+        tables: impl IntoIterator<Item = (impl Into<String>, DynSource)>,
+    ) -> Result<DynQuery> {
+        Registry::standard().query_from_json(text, tables)
+    }
+}
+
+impl Registry {
+    /// As [`DynQuery::from_json`], for a plan that may use this registry's extensions.
+    pub fn query_from_json(
+        &self,
+        text: &str,
+        tables: impl IntoIterator<Item = (impl Into<String>, DynSource)>,
+    ) -> Result<DynQuery> {
+        let parsed = json::read(text);
+        let place = |error: Error| error.placed(|location| Place::Json(parsed.path(location)));
+        let document = parsed.document.as_ref().map_err(|mistake| place(mistake.clone().into()))?;
+        let mut tables: Vec<(String, _)> = tables.into_iter().map(|(n, t)| (n.into(), t)).collect();
+        for table in &document.tables {
+            if tables.iter().all(|(name, _)| *name != table.name.text) {
+                tables.push((table.name.text.clone(), open(table)?));
+            }
+        }
+        self.query(&document.query, tables).map_err(place)
+    }
+}

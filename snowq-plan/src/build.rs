@@ -1,0 +1,269 @@
+//! Puts a query together by hand.
+//!
+//! ```
+//! use snowq_plan::build::{col, count, scan, sum};
+//! use snowq_plan::check::{Table, check};
+//! use snowq_plan::{Field, Schema, Type};
+//!
+//! let pipeline = scan("trades")
+//!     .filter(col("size").gt(100))
+//!     .group_by(["symbol"])
+//!     .aggregate([("n", count()), ("lots", sum(col("size") / 100))]);
+//!
+//! let columns = [Field::required("symbol", Type::String), Field::nullable("size", Type::Int64)];
+//! let checked = check(&pipeline, &[Table::new("trades", Schema::new(columns))], &[])?;
+//! assert_eq!(checked.plan.schema[2], Field::nullable("lots", Type::Double));
+//! # Ok::<(), snowq_plan::Diagnostic>(())
+//! ```
+//!
+//! Nothing here fails: the checker finds the mistakes. The [`Location`] of one is the number of its
+//! step, counted from 1, or 0 for the scan.
+
+use std::ops;
+
+use crate::definition::{self, Chain, MAX_DEPTH, Name, Query, Reference, Rename, Step, StepKind};
+use crate::{Location, Options, Value};
+
+/// An expression. A Rust value converts to a literal, so `col("a") + 1` is `col("a") + lit(1)`.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Expr {
+    expr: definition::Expr,
+    depth: usize,
+}
+
+/// The column with this name.
+pub fn col(name: impl Into<String>) -> Expr {
+    Expr { expr: definition::Expr::Reference(reference(name, Location::default())), depth: 1 }
+}
+
+/// One value. A null is `lit(Value::Null)`.
+pub fn lit(value: impl Into<Value>) -> Expr {
+    Expr { expr: definition::Expr::Literal(value.into(), Location::default()), depth: 1 }
+}
+
+/// Any function, by its name in a [`definition`].
+pub fn call(function: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+    let mut arguments = Vec::from_iter(arguments);
+    // The checker refuses this argument already, and more levels could overflow the stack.
+    if let Some(at) = arguments.iter().position(|argument| argument.depth > 2 * MAX_DEPTH) {
+        return arguments.swap_remove(at);
+    }
+    let depth = 1 + arguments.iter().map(|argument| argument.depth).max().unwrap_or(0);
+    let arguments = arguments.into_iter().map(|argument| argument.expr).collect();
+    Expr { expr: definition::Expr::Call(name(function, Location::default()), arguments), depth }
+}
+
+/// `if test { then } else { otherwise }`
+pub fn if_else(test: Expr, then: impl Into<Expr>, otherwise: impl Into<Expr>) -> Expr {
+    call("if", [test, then.into(), otherwise.into()])
+}
+
+/// The number of rows in a group.
+pub fn count() -> Expr {
+    call("count", [])
+}
+
+/// The number of values in a group that are not null.
+pub fn count_of(value: Expr) -> Expr {
+    call("count", [value])
+}
+
+macro_rules! aggregates {
+    ($($name:ident)*) => {$(
+        #[doc = concat!("The aggregate `", stringify!($name), "(value)`.")]
+        pub fn $name(value: Expr) -> Expr {
+            call(stringify!($name), [value])
+        }
+    )*};
+}
+
+aggregates!(sum min max avg);
+
+macro_rules! methods {
+    ($($name:ident($($other:ident)?) $spelling:literal)*) => {$(
+        #[doc = concat!("`", $spelling, "`")]
+        pub fn $name(self $(, $other: impl Into<Expr>)?) -> Expr {
+            call(stringify!($name), [self $(, $other.into())?])
+        }
+    )*};
+}
+
+impl Expr {
+    methods! {
+        eq(other) "self == other"
+        ne(other) "self != other"
+        lt(other) "self < other"
+        le(other) "self <= other"
+        gt(other) "self > other"
+        ge(other) "self >= other"
+        and(other) "self && other"
+        or(other) "self || other"
+        is_none() "self.is_none()"
+        is_some() "self.is_some()"
+        unwrap_or(other) "self.unwrap_or(other)"
+        as_f64() "self as f64"
+        as_i64() "self as i64"
+        filter(predicate) "aggregate.filter(predicate)"
+    }
+
+    fn at(mut self, step: Location) -> definition::Expr {
+        locate(&mut self.expr, step);
+        self.expr
+    }
+}
+
+fn locate(expr: &mut definition::Expr, step: Location) {
+    match expr {
+        definition::Expr::Reference(column) => column.name.location = step,
+        definition::Expr::Literal(_, location) => *location = step,
+        definition::Expr::Call(function, arguments) => {
+            function.location = step;
+            arguments.iter_mut().for_each(|argument| locate(argument, step));
+        }
+    }
+}
+
+impl<T: Into<Value>> From<T> for Expr {
+    fn from(value: T) -> Expr {
+        lit(value)
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident::$name:ident($($other:ident: $ty:ident)?))*) => {$(
+        impl$(<$ty: Into<Expr>>)? ops::$operator$(<$ty>)? for Expr {
+            type Output = Expr;
+
+            fn $name(self $(, $other: $ty)?) -> Expr {
+                call(stringify!($name), [self $(, $other.into())?])
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add::add(other: T) Sub::sub(other: T) Mul::mul(other: T) Div::div(other: T) Rem::rem(other: T)
+    Neg::neg() Not::not()
+}
+
+/// A column that a step gives: `"a"` for one of its input, or `("b", col("a") + 1)`.
+#[derive(Clone, Debug)]
+pub struct Output(String, Expr);
+
+impl From<&str> for Output {
+    fn from(column: &str) -> Output {
+        Output(column.to_owned(), col(column))
+    }
+}
+
+impl<N: Into<String>> From<(N, Expr)> for Output {
+    fn from((name, value): (N, Expr)) -> Output {
+        Output(name.into(), value)
+    }
+}
+
+/// A table and some steps. It dereferences to its [`Query`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Pipeline(Query);
+
+/// A pipeline whose keys are chosen, and whose aggregates come next.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Grouped(Pipeline, Vec<definition::Output>);
+
+/// The pipeline that gives the table with this name.
+pub fn scan(table: impl Into<String>) -> Pipeline {
+    let chain = Chain { table: name(table, Location(0)), steps: Vec::new() };
+    Pipeline(Query { lets: Vec::new(), chain })
+}
+
+impl Pipeline {
+    /// Keeps the rows for which `predicate` is true.
+    pub fn filter(self, predicate: Expr) -> Pipeline {
+        self.then(|at| StepKind::Filter(predicate.at(at)))
+    }
+
+    /// Gives these columns and no others.
+    pub fn select(self, columns: impl IntoIterator<Item = impl Into<Output>>) -> Pipeline {
+        self.then(|at| StepKind::Select(outputs(columns, at)))
+    }
+
+    /// Adds these columns, or replaces those of the same names.
+    pub fn derive(self, columns: impl IntoIterator<Item = impl Into<Output>>) -> Pipeline {
+        self.then(|at| StepKind::Derive(outputs(columns, at)))
+    }
+
+    /// Removes these columns.
+    pub fn drop(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Pipeline {
+        self.then(|at| StepKind::Drop(columns.into_iter().map(|c| reference(c, at)).collect()))
+    }
+
+    /// Renames columns. Each pair has the new name, then the old.
+    pub fn rename<S: Into<String>>(self, pairs: impl IntoIterator<Item = (S, S)>) -> Pipeline {
+        self.then(|at| {
+            let rename = |(new, old)| Rename { new: name(new, at), old: reference(old, at) };
+            StepKind::Rename(pairs.into_iter().map(rename).collect())
+        })
+    }
+
+    /// Chooses the keys of a grouping.
+    pub fn group_by(self, keys: impl IntoIterator<Item = impl Into<Output>>) -> Grouped {
+        let keys = outputs(keys, self.next_step());
+        Grouped(self, keys)
+    }
+
+    /// Gives one row, of aggregates over all the rows.
+    pub fn aggregate(self, columns: impl IntoIterator<Item = impl Into<Output>>) -> Pipeline {
+        Grouped(self, Vec::new()).aggregate(columns)
+    }
+
+    /// Passes the rows through the operator that is registered as `extension`.
+    pub fn extension(self, extension: impl Into<String>, options: Options) -> Pipeline {
+        self.then(|at| StepKind::Extension { name: name(extension, at), options })
+    }
+
+    fn next_step(&self) -> Location {
+        Location(self.chain.steps.len() + 1)
+    }
+
+    fn then(mut self, kind: impl FnOnce(Location) -> StepKind) -> Pipeline {
+        let location = self.next_step();
+        self.0.chain.steps.push(Step { kind: kind(location), location });
+        self
+    }
+}
+
+impl Grouped {
+    /// Gives one row for each distinct key: the keys, then these columns.
+    pub fn aggregate(self, columns: impl IntoIterator<Item = impl Into<Output>>) -> Pipeline {
+        let Grouped(pipeline, keys) = self;
+        pipeline.then(|at| StepKind::Aggregate { keys, outputs: outputs(columns, at) })
+    }
+}
+
+impl ops::Deref for Pipeline {
+    type Target = Query;
+
+    fn deref(&self) -> &Query {
+        &self.0
+    }
+}
+
+fn name(text: impl Into<String>, location: Location) -> Name {
+    Name { text: text.into(), location }
+}
+
+fn reference(column: impl Into<String>, location: Location) -> Reference {
+    Reference { table: None, name: name(column, location) }
+}
+
+fn outputs(
+    all: impl IntoIterator<Item = impl Into<Output>>,
+    at: Location,
+) -> Vec<definition::Output> {
+    let output =
+        |Output(text, value)| definition::Output { name: name(text, at), value: value.at(at) };
+    all.into_iter().map(Into::into).map(output).collect()
+}
