@@ -13,8 +13,8 @@ use crate::{Aggregate, AggregateFunction, Expr, ExprKind, Node, Plan, Type, Valu
 pub enum Shape {
     /// An expression whose columns are the kernel's operands.
     Expr(Expr),
-    /// The update of one group's state by one row.
-    Folds(Vec<Fold>),
+    /// The update by one row of a group's state, which has this many words.
+    Folds(Vec<Fold>, usize),
 }
 
 /// The distinct shapes of a plan.
@@ -33,7 +33,14 @@ fn plan_shapes(plan: &Plan, shapes: &mut Vec<Shape>) {
         Node::HashAggregate { keys, aggregates } => {
             let folding = Folding::new(aggregates);
             if !keys.is_empty() {
-                position_or_push(shapes, Shape::Folds(folding.folds));
+                for folds in folding
+                    .tallied()
+                    .map(|rest| rest.folds)
+                    .into_iter()
+                    .chain([folding.folds.clone()])
+                {
+                    position_or_push(shapes, Shape::Folds(folds, folding.words()));
+                }
             }
             keys.iter().chain(folding.operands).collect()
         }
@@ -150,6 +157,8 @@ pub enum FoldKind {
     Min,
     /// The greatest of them.
     Max,
+    /// The number of rows, with other counts and sums in its higher bits.
+    Tally,
 }
 
 impl FoldKind {
@@ -158,7 +167,9 @@ impl FoldKind {
         use {FoldKind::*, Type::*};
         let extremes =
             [Int64, Double, String, Bool].into_iter().flat_map(|ty| [(Min, ty), (Max, ty)]);
-        [(Rows, Null), (Count, Null), (Sum, Int64), (Sum, Double)].into_iter().chain(extremes)
+        [(Rows, Null), (Count, Null), (Sum, Int64), (Sum, Double), (Tally, Int64)]
+            .into_iter()
+            .chain(extremes)
     }
 }
 
@@ -181,6 +192,14 @@ impl Fold {
     /// One past the fold's last word. An integer sum has a second, which counts its overflows.
     pub fn end(&self) -> usize {
         self.word + 1 + usize::from((self.kind, self.ty) == (FoldKind::Sum, Type::Int64))
+    }
+
+    /// Whether it only adds integers, so that a tally can stand in for it.
+    pub fn is_additive(&self) -> bool {
+        matches!(
+            (self.kind, self.ty),
+            (FoldKind::Rows | FoldKind::Count, _) | (FoldKind::Sum, Type::Int64)
+        )
     }
 
     /// Whether a fused kernel updates it. Text is kept beside the words, by the matrix.
@@ -229,6 +248,30 @@ impl<'a> Folding<'a> {
             folding.results.push((value, count));
         }
         folding
+    }
+
+    /// The words in a group's state.
+    pub fn words(&self) -> usize {
+        self.folds.last().map_or(0, Fold::end)
+    }
+
+    /// The same state with a tally in its first word, in place of all the additive folds, if there
+    /// are several. The tally's operand comes after the others.
+    pub fn tallied(&self) -> Option<Folding<'a>> {
+        let mut rest = Folding { folds: Vec::new(), operands: Vec::new(), results: Vec::new() };
+        for fold in self.folds.iter().filter(|fold| !fold.is_additive()) {
+            let operand = Some(position_or_push(&mut rest.operands, self.operands[fold.operand?]));
+            rest.folds.push(Fold { operand, ..*fold });
+        }
+        let operand = Some(rest.operands.len());
+        rest.folds.push(Fold {
+            kind: FoldKind::Tally,
+            ty: Type::Int64,
+            operand,
+            nullable: false,
+            word: 0,
+        });
+        (rest.folds.len() < self.folds.len()).then_some(rest)
     }
 
     fn fold(&mut self, kind: FoldKind, ty: Type, argument: &'a Expr) -> usize {

@@ -158,6 +158,7 @@ impl Array {
 
     /// Becomes a copy of `from`, or of its `rows`, stored as `from` is.
     pub fn gather(&mut self, from: &Column, rows: Option<&[u32]>) {
+        from.prefetch_next(rows);
         each_cells!(from.cells(), values => {
             self.reset_coded(from.ty(), from.coding()).extend(values, from.nulls(), rows, |v| v);
         });
@@ -165,9 +166,12 @@ impl Array {
 
     /// Becomes a copy of `from`, or of its `rows`, in working form.
     pub fn decode(&mut self, from: &Column, rows: Option<&[u32]>) {
+        if from.is_working_form() {
+            return self.gather(from, rows);
+        }
+        from.prefetch_next(rows);
         let (ty, nulls) = (from.ty(), from.nulls());
         match (from.coding(), from.cells()) {
-            _ if from.is_working_form() => self.gather(from, rows),
             (Coding::Decimal(scale), cells) => each_int!(cells, codes => {
                 let scale = *scale;
                 let decode = move |code| scale.decode(IntCell::wide(code) as i32);

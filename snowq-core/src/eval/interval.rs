@@ -69,6 +69,7 @@ impl IntervalTest {
 
     /// Clears the byte in `mask` of each row of `column` that does not pass.
     pub fn apply(&mut self, column: &Column, mask: &mut [u8]) {
+        column.prefetch_next(None);
         let bounds = match column.coding() {
             Coding::Decimal(scale) => self.codes(*scale),
             _ => self.keys,

@@ -91,7 +91,9 @@ impl Program {
                     let column = &batch.columns()[*position];
                     let serves = selected.is_none() && column.is_working_form();
                     self.borrowed[at] = serves.then_some(*position);
-                    if !serves {
+                    if serves {
+                        column.prefetch_next(None);
+                    } else {
                         register.overwrite().decode(column, selected);
                     }
                 }
@@ -103,7 +105,8 @@ impl Program {
                     let column = |&at: &usize| {
                         self.borrowed[at].map_or(&earlier[at], |c| &batch.columns()[c])
                     };
-                    let columns: SmallVec<[&Column; 8]> = operands.iter().map(column).collect();
+                    let mut columns = SmallVec::<[&Column; 8]>::new();
+                    operands.iter().for_each(|at| columns.push(column(at)));
                     let operands = Operands::new(&columns, 0..rows, &mut self.zeros);
                     let operands = Operands { faulty, result: *result, ..operands };
                     faulty |= kernel(&operands, register.overwrite());
@@ -150,6 +153,7 @@ impl Program {
 /// Sets `rows` to the code of each selected row of `column`, or to `null_row`.
 fn lookup_rows(column: &Column, selected: Option<&[u32]>, null_row: usize, rows: &mut Buffer<u32>) {
     rows.clear();
+    column.prefetch_next(selected);
     each_int!(column.cells(), codes => rows.extend_mapped(codes, selected, |code| code.wide() as u32));
     if let Some(nulls) = column.nulls() {
         for (at, row) in rows.iter_mut().enumerate() {

@@ -44,6 +44,11 @@ impl States {
         self.words.reserve(words);
     }
 
+    /// The state of each group.
+    pub fn each_mut(&mut self) -> impl Iterator<Item = &mut [u64]> {
+        self.words.chunks_exact_mut(self.stride.max(1))
+    }
+
     /// One word of one group.
     #[inline(always)]
     pub fn word(&self, group: usize, word: usize) -> u64 {
@@ -70,7 +75,25 @@ pub fn fold_rows<const WORDS: usize>(
         }
         update(&mut states[groups[row] as usize], row);
     }
-    for row in fetching..rows {
-        update(&mut states[groups[row] as usize], row);
+    each_row(
+        groups,
+        fetching,
+        #[inline(always)]
+        |row, group| update(&mut states[group], row),
+    );
+}
+
+/// Calls `visit` with each row from `first` on and its group. Four rows a turn make the loop's own
+/// cost small beside a short update.
+#[inline(always)]
+pub(super) fn each_row(groups: &[u32], first: usize, mut visit: impl FnMut(usize, usize)) {
+    let mut row = first;
+    while row < groups.len().saturating_sub(3) {
+        visit(row, groups[row] as usize);
+        visit(row + 1, groups[row + 1] as usize);
+        visit(row + 2, groups[row + 2] as usize);
+        visit(row + 3, groups[row + 3] as usize);
+        row += 4;
     }
+    (row..groups.len()).for_each(|row| visit(row, groups[row] as usize));
 }

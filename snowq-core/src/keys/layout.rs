@@ -58,6 +58,25 @@ impl KeyLayout {
         KeyLayout { parts }
     }
 
+    /// The layout in which keys can be added up, field by field: each part has `headroom` more bits,
+    /// and one more than that are free below them all.
+    pub fn spread(mut self, headroom: u32) -> Self {
+        let mut shift = headroom + 1;
+        for part in self.parts.iter_mut().rev() {
+            (part.bits, part.shift) = (part.bits + headroom, shift);
+            shift += part.bits;
+        }
+        self
+    }
+
+    /// One part's bits of `word`, and the value that a digit of 0 would stand for if it were not null.
+    #[inline]
+    pub fn field(&self, part: usize, word: u64) -> (u64, i128) {
+        let part = &self.parts[part];
+        let digits = word.unbounded_shr(part.shift) & !u64::MAX.unbounded_shl(part.bits);
+        (digits, i128::from(part.bounds.min) - i128::from(part.nullable))
+    }
+
     /// The width of the packed key, if it can be packed.
     pub fn bits(&self) -> Option<u32> {
         let is_packable = !self.parts.iter().any(Part::is_raw_text);

@@ -10,7 +10,7 @@ use super::{KeyColumn, KeyLayout, Keys};
 use crate::data::{Array, Buffer, Cell, Column, IntCell, each_int};
 use crate::kernels::{from_order_key, order_key, vectorize};
 
-/// An unsigned integer that holds a key.
+/// An integer whose bits hold a key.
 pub(crate) trait Word:
     Copy
     + Default
@@ -32,7 +32,7 @@ pub(crate) trait Word:
 }
 
 macro_rules! words {
-    ($($ty:ty),*) => {$(
+    ($($ty:ty: $unsigned:ty),*) => {$(
         impl Word for $ty {
             #[inline(always)]
             fn digit(value: i64, base: i64, nullable: bool, shift: u32) -> Self {
@@ -42,17 +42,18 @@ macro_rules! words {
 
             #[inline(always)]
             fn mask(bits: u32, shift: u32) -> Self {
-                (!<$ty>::MAX.unbounded_shl(bits)).unbounded_shl(shift)
+                (!<$unsigned>::MAX.unbounded_shl(bits)).unbounded_shl(shift) as $ty
             }
 
             #[inline(always)]
             fn down(self, shift: u32) -> u64 {
-                self.wrapping_shr(shift) as u64
+                (self as $unsigned).wrapping_shr(shift) as u64
             }
         }
     )*};
 }
-words!(u32, u64, u128);
+// The 64-bit word is signed so that it can be a column too.
+words!(u32: u32, i64: u64, u128: u128);
 
 impl<W: Word> Keys for Buffer<W> {
     type Key<'a> = W;
@@ -99,7 +100,9 @@ impl<W: Word> Keys for Buffer<W> {
         let start = self.len();
         scratch.resize_with(1, Column::default);
         for (part, &KeyColumn { mut column, rows }) in layout.parts.iter().zip(columns) {
-            if rows.is_some() {
+            if rows.is_none() {
+                column.prefetch_next(None);
+            } else {
                 scratch[0].overwrite().gather(column, rows);
                 column = &scratch[0];
             }

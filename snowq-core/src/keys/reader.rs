@@ -61,7 +61,8 @@ impl KeyReader {
                 KeyColumn { column: program.output(output, batch), rows: None }
             }
         };
-        let columns: SmallVec<[KeyColumn<'_>; 8]> = self.origins.iter().map(column).collect();
+        let mut columns = SmallVec::<[KeyColumn<'_>; 8]>::new();
+        self.origins.iter().for_each(|origin| columns.push(column(origin)));
         if !columns.is_empty() {
             keys.encode(layout, &columns, batch.len(), &mut self.scratch);
         }

@@ -143,6 +143,9 @@ impl Predicate {
                 break;
             }
         }
+        if let Some(rows) = batch.rows().filter(|rows| rows.len() * SPARSE < batch.physical_len()) {
+            batch.columns().iter().for_each(|column| column.prefetch_rows(rows));
+        }
         outcome
     }
 }

@@ -11,7 +11,7 @@ use super::{reader, rust_type};
 pub fn fold_type(kind: FoldKind, ty: Type) -> TokenStream {
     let (name, values) = (format_ident!("{kind:?}"), rust_type(ty));
     match ty {
-        Type::Null => quote!(k::fold::#name),
+        _ if ty == Type::Null || kind == FoldKind::Tally => quote!(k::fold::#name),
         Type::String => {
             let name = format_ident!("Text{kind:?}");
             quote!(k::fold::#name)
@@ -21,8 +21,7 @@ pub fn fold_type(kind: FoldKind, ty: Type) -> TokenStream {
 }
 
 /// A closure of type `FoldsKernel` that updates every fusable one of `folds`.
-pub fn kernel(folds: &[Fold]) -> TokenStream {
-    let words = folds.last().map_or(0, Fold::end);
+pub fn kernel(folds: &[Fold], words: usize) -> TokenStream {
     let mut readers = Vec::new();
     let mut updates = Vec::new();
     for fold in folds.iter().filter(|fold| fold.is_fusable()) {

@@ -20,8 +20,8 @@ pub fn fused(plan: &Plan) -> TokenStream {
                 let kernel = expression::kernel(expr);
                 quote!(k::FusedKernel::Expr(#kernel))
             }
-            Shape::Folds(folds) => {
-                let kernel = folds::kernel(folds);
+            Shape::Folds(folds, words) => {
+                let kernel = folds::kernel(folds, *words);
                 quote!(k::FusedKernel::Folds(#kernel))
             }
         };

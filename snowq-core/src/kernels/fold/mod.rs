@@ -3,7 +3,7 @@
 mod numbers;
 mod text;
 
-pub use numbers::{Count, Max, Min, Rows, Sum};
+pub use numbers::{Count, Max, Min, Rows, Sum, Tally};
 pub use text::{TextMax, TextMin};
 
 use std::marker::PhantomData;
@@ -11,6 +11,7 @@ use std::marker::PhantomData;
 use snowq_plan::Type;
 use snowq_plan::fuse;
 
+use super::states::each_row;
 use super::{Lane, Operand, Operands, Output, States, vectorize};
 use crate::data::Array;
 
@@ -109,10 +110,14 @@ impl<F: Fold> Batched<F> {
     ) {
         let (stride, words) = (states.stride, &mut states.words[word..]);
         let Some(groups) = groups else { return F::reduce(words, rows, lane) };
-        for (row, &group) in groups[..rows].iter().enumerate() {
-            let start = group as usize * stride;
-            F::update(&mut words[start..start + F::INITIAL.len()], lane(row));
-        }
+        each_row(
+            &groups[..rows],
+            0,
+            #[inline(always)]
+            |row, group| {
+                F::update(&mut words[group * stride..][..F::INITIAL.len()], lane(row));
+            },
+        );
     }
 }
 

@@ -13,7 +13,7 @@ macro_rules! kernel {
         }
     )*};
 }
-kernel!(<> Count, <T> Sum<T>, <T> Min<T>, <T> Max<T>);
+kernel!(<> Count, <> Tally, <T> Sum<T>, <T> Min<T>, <T> Max<T>);
 
 /// The number of values.
 pub struct Count;
@@ -45,6 +45,30 @@ impl Fold for Count {
     #[inline(always)]
     fn reduce(state: &mut [u64], rows: usize, lane: impl Fn(usize) -> Lane<()>) {
         state[0] += u64::from((0..rows).map(|row| u32::from(lane(row).is_value())).sum::<u32>());
+    }
+}
+
+/// Bit fields that are added all at once. The lowest counts rows.
+pub struct Tally;
+
+impl Fold for Tally {
+    type Input = i64;
+    type Result = i64;
+    const INITIAL: &'static [u64] = &[0];
+
+    #[inline(always)]
+    fn update(state: &mut [u64], lane: Lane<i64>) {
+        state[0] += lane.value as u64 + 1;
+    }
+
+    #[inline(always)]
+    fn merge(state: &mut [u64], later: &[u64]) {
+        Count::merge(state, later);
+    }
+
+    #[inline(always)]
+    fn result(state: &[u64]) -> i64 {
+        Count::result(state)
     }
 }
 

@@ -18,10 +18,41 @@ struct Output {
     aggregate: Aggregate,
 }
 
-/// Updates, merges and finishes states.
-pub(super) struct Accumulator {
+/// Folds rows into states.
+pub(super) struct Updater {
     folds: Vec<(Fold, &'static dyn FoldKernel)>,
     fused: Option<FoldsKernel>,
+}
+
+impl Updater {
+    /// Binds `folds`, which lie in states of this many `words`.
+    pub fn new(folds: Vec<Fold>, words: usize, kernels: &FusedKernels) -> Self {
+        Updater {
+            folds: folds
+                .iter()
+                .map(|&fold| (fold, matrix::fold_kernel(fold.kind, fold.ty)))
+                .collect(),
+            fused: match kernels.find(&Shape::Folds(folds, words)) {
+                Some(FusedKernel::Folds(kernel)) => Some(kernel),
+                _ => None,
+            },
+        }
+    }
+
+    /// Folds each row into its group, or with no `groups`, into group 0.
+    pub fn update(&self, states: &mut States, groups: Option<&[u32]>, operands: &Operands<'_>) {
+        let fused = self.fused.zip(groups).map(|(kernel, groups)| kernel(states, groups, operands));
+        for (fold, kernel) in
+            self.folds.iter().filter(|(fold, _)| fused.is_none() || !fold.is_fusable())
+        {
+            kernel.update(fold, states, groups, operands);
+        }
+    }
+}
+
+/// Starts, updates, merges and finishes states.
+pub(super) struct Accumulator {
+    pub updater: Updater,
     initial: Vec<u64>,
     outputs: Vec<Output>,
     input: Schema,
@@ -35,11 +66,7 @@ impl Accumulator {
         input: &Schema,
         kernels: &FusedKernels,
     ) -> Self {
-        let folds: Vec<_> = folding
-            .folds
-            .iter()
-            .map(|&fold| (fold, matrix::fold_kernel(fold.kind, fold.ty)))
-            .collect();
+        let updater = Updater::new(folding.folds.clone(), folding.words(), kernels);
         let output = |(aggregate, &(fold, count)): (&Aggregate, &(usize, usize))| {
             let count = folding.folds[count].word;
             let finish = match aggregate.function {
@@ -50,14 +77,15 @@ impl Accumulator {
             Output { fold, finish, count, aggregate: aggregate.clone() }
         };
         Accumulator {
-            fused: match kernels.find(&Shape::Folds(folding.folds.clone())) {
-                Some(FusedKernel::Folds(kernel)) => Some(kernel),
-                _ => None,
-            },
-            initial: folds.iter().flat_map(|(_, kernel)| kernel.initial()).copied().collect(),
+            initial: updater
+                .folds
+                .iter()
+                .flat_map(|(_, kernel)| kernel.initial())
+                .copied()
+                .collect(),
             outputs: aggregates.iter().zip(&folding.results).map(output).collect(),
             input: input.clone(),
-            folds,
+            updater,
         }
     }
 
@@ -68,7 +96,10 @@ impl Accumulator {
 
     /// Whether the order of rows can change a result's bits.
     pub fn depends_on_order(&self) -> bool {
-        self.folds.iter().any(|(fold, _)| (fold.kind, fold.ty) == (FoldKind::Sum, Type::Double))
+        self.updater
+            .folds
+            .iter()
+            .any(|(fold, _)| (fold.kind, fold.ty) == (FoldKind::Sum, Type::Double))
     }
 
     /// Adds empty groups until there are `groups`.
@@ -76,25 +107,11 @@ impl Accumulator {
         states.grow(groups, &self.initial);
     }
 
-    /// Folds each row into its group, or with no `groups`, into group 0.
-    pub fn update(&self, states: &mut States, groups: Option<&[u32]>, operands: &Operands<'_>) {
-        // With no rows there may be no groups, and so no words for a fold to start at.
-        if groups.is_some_and(<[u32]>::is_empty) {
-            return;
-        }
-        let fused = self.fused.zip(groups).map(|(kernel, groups)| kernel(states, groups, operands));
-        for (fold, kernel) in
-            self.folds.iter().filter(|(fold, _)| fused.is_none() || !fold.is_fusable())
-        {
-            kernel.update(fold, states, groups, operands);
-        }
-    }
-
     /// Merges the states of `from_groups`, which saw later rows, into those of `groups`.
     pub fn merge(&self, states: &mut States, groups: &[u32], from: &States, from_groups: &[u32]) {
         // Short stretches stay in the cache from one fold to the next.
         for (groups, from_groups) in groups.chunks(256).zip(from_groups.chunks(256)) {
-            for (fold, kernel) in &self.folds {
+            for (fold, kernel) in &self.updater.folds {
                 kernel.merge(fold, states, groups, from, from_groups);
             }
         }
@@ -103,7 +120,7 @@ impl Accumulator {
     /// Overwrites `out` with each aggregate of `groups`.
     pub fn finish(&self, states: &States, groups: &[u32], out: &mut [Column]) -> Result<()> {
         for (output, out) in self.outputs.iter().zip(out) {
-            let ((fold, kernel), out) = (&self.folds[output.fold], out.overwrite());
+            let ((fold, kernel), out) = (&self.updater.folds[output.fold], out.overwrite());
             if kernel.finish(fold, states, groups, output.finish, out) {
                 let sum = output.aggregate.show(&self.input);
                 return Err(Error::Arithmetic(format!(

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Accumulator, Grouping, Groups, Input};
 use crate::Result;
-use crate::data::{Buffer, Column};
+use crate::data::{Batch, Buffer, Column};
 use crate::exec::{ExecutionContext, Extent, Pipeline, Slot};
 use crate::kernels::{Operands, States};
 use crate::keys::Keys;
@@ -18,20 +18,21 @@ use crate::keys::Keys;
 const FEW_SLOTS: usize = 1024;
 /// Past this many words, missing the cache at every row costs more than partitioning.
 const MOST_WORDS: usize = 4 << 20;
-/// A task has this many rows for each slot, so that clearing and merging stay a small part of it.
-const ROWS_PER_SLOT: usize = 12;
+/// A task has this many rows for each slot if it can, so that clearing and merging cost little.
+const ROWS_PER_SLOT: usize = 100;
 /// The slots in a morsel of the output.
 const MORSEL_SLOTS: usize = 1 << 14;
 
-pub(super) fn suits(grouping: &Grouping, extent: Extent) -> bool {
-    let Some(slots) = grouping.layout.slots() else { return false };
+/// The length of the array, if this strategy suits.
+pub(super) fn slots(grouping: &Grouping, extent: Extent) -> Option<usize> {
+    let slots = grouping.layout.slots()?;
     let rows_needed = match extent.morsels {
         None => usize::MAX,
         Some(2..) if grouping.accumulator.depends_on_order() => 8 * slots,
         Some(_) => slots,
     };
-    slots <= FEW_SLOTS
-        || extent.rows >= rows_needed && slots * grouping.accumulator.stride() <= MOST_WORDS
+    let pays = extent.rows >= rows_needed && slots * grouping.accumulator.stride() <= MOST_WORDS;
+    (slots <= FEW_SLOTS || pays).then_some(slots)
 }
 
 struct Worker {
@@ -40,6 +41,37 @@ struct Worker {
     zeros: Buffer<u8>,
     /// The array being filled, or else memory to reuse.
     states: States,
+    /// The rows in the tally, and each slot's count of those that have left it.
+    tallied: usize,
+    rows: Buffer<u64>,
+}
+
+impl Worker {
+    fn add(&mut self, grouping: &Grouping, batch: &Batch) -> Result<()> {
+        let mut updater = &grouping.accumulator.updater;
+        if let Some(tally) = &grouping.tally {
+            self.tallied += batch.len();
+            if self.tallied > tally.capacity() {
+                tally.empty(&mut self.states, &mut self.rows);
+                self.tallied = batch.len();
+            }
+            updater = &tally.updater;
+        }
+        self.slots.clear();
+        let columns = self.input.read(batch, &grouping.layout, &mut self.slots)?;
+        let operands = Operands::new(&columns, 0..batch.len(), &mut self.zeros);
+        let groups = (!grouping.key_facts.is_empty()).then_some(&self.slots[..]);
+        updater.update(&mut self.states, groups, &operands);
+        Ok(())
+    }
+
+    fn take_states(&mut self, grouping: &Grouping) -> States {
+        if let Some(tally) = &grouping.tally {
+            tally.finish(&mut self.states, &mut self.rows);
+            self.tallied = 0;
+        }
+        std::mem::take(&mut self.states)
+    }
 }
 
 pub(super) fn drain(
@@ -49,7 +81,7 @@ pub(super) fn drain(
     input: &Input,
     grouping: &Arc<Grouping>,
 ) -> Result<Box<dyn Groups>> {
-    let Grouping { layout, accumulator, key_facts } = &**grouping;
+    let Grouping { layout, accumulator, .. } = &**grouping;
     let (slots, extent) = (layout.slots().unwrap_or(1), pipeline.extent());
     let in_order = accumulator.depends_on_order();
     let (span, workers) = if in_order {
@@ -64,6 +96,8 @@ pub(super) fn drain(
         slots: Buffer::new(),
         zeros: Buffer::new(),
         states: States::default(),
+        tallied: 0,
+        rows: Buffer::new(),
     };
     let mut workers: Vec<Worker> = (0..workers).map(new_worker).collect();
     let tree = MergeTree { accumulator, waiting: Mutex::default() };
@@ -74,24 +108,21 @@ pub(super) fn drain(
         drop(timer);
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);
-            worker.slots.clear();
-            let columns = worker.input.read(batch, layout, &mut worker.slots)?;
-            let operands = Operands::new(&columns, 0..batch.len(), &mut worker.zeros);
-            let groups = (!key_facts.is_empty()).then_some(&worker.slots[..]);
-            accumulator.update(&mut worker.states, groups, &operands);
+            worker.add(grouping, batch)?;
             timer.count(batch.len(), 0);
         }
         if in_order {
             let _timer = ctx.timer(slot);
-            worker.states = tree.add(task.index, std::mem::take(&mut worker.states));
+            worker.states = tree.add(task.index, worker.take_states(grouping));
         }
         Ok(())
     })?;
 
     let _timer = ctx.timer(slot);
     let waiting = tree.waiting.into_inner().unwrap_or_else(PoisonError::into_inner).into_values();
-    let mut rest =
-        waiting.chain(workers.into_iter().map(|worker| worker.states)).filter(|s| s.groups() > 0);
+    let mut rest = waiting
+        .chain(workers.iter_mut().map(|worker| worker.take_states(grouping)))
+        .filter(|s| s.groups() > 0);
     let mut states = rest.next().unwrap_or_default();
     accumulator.grow(&mut states, slots);
     rest.for_each(|later| merge_all(accumulator, &mut states, &later));

@@ -9,15 +9,19 @@ mod direct;
 mod input;
 mod partitioned;
 mod runs;
+mod tally;
 
 use std::sync::Arc;
 
+use snowq_plan::fuse::Folding;
 use snowq_plan::{Aggregate, Expr, Node, Plan, Schema};
 
 use self::accumulator::Accumulator;
 use self::input::Input;
+use self::tally::Tally;
 use crate::Result;
 use crate::data::{Batch, Buffer, Column, Facts};
+use crate::eval::Binder;
 use crate::exec::{
     BoxedOperator, ExecutionContext, Extent, MorselReader, Pipeline, Slot, SourceOperator,
 };
@@ -56,6 +60,7 @@ struct Grouping {
     layout: KeyLayout,
     key_facts: Vec<Facts>,
     accumulator: Accumulator,
+    tally: Option<Tally>,
 }
 
 /// One worker's reader of the finished groups.
@@ -96,12 +101,35 @@ impl MorselReader for HashAggregate {
         };
         let pipeline = &mut Pipeline::new(ctx, &mut **input)?;
         let timer = ctx.timer(slot);
-        let (input, grouping) = Input::bind(pipeline, keys, aggregates, kernels);
+        let (root, extent) = (pipeline.root(), pipeline.extent());
+        let (binder, folding) = (Binder::new(root, extent, kernels), Folding::new(aggregates));
+        let mut input = Input::bind(&binder, keys, &folding.operands, None);
+        let key_facts = input.key_facts(root);
+        let mut grouping = Grouping {
+            layout: KeyLayout::new(keys.iter().map(|key| key.ty).zip(key_facts.iter().cloned())),
+            accumulator: Accumulator::new(
+                aggregates,
+                &folding,
+                !keys.is_empty(),
+                root.schema(),
+                kernels,
+            ),
+            key_facts,
+            tally: None,
+        };
+        let slots = direct::slots(&grouping, extent);
+        if let Some(slots) = slots.filter(|_| !keys.is_empty() && extent.morsels > Some(1))
+            && let Some((tally, fields, operands)) = Tally::new(&folding, slots, root, kernels)
+            && tally.capacity() >= ctx.batch_size()
+        {
+            input = Input::bind(&binder, keys, &operands, Some((&fields, &tally.layout)));
+            grouping.tally = Some(tally);
+        }
         let grouping = Arc::new(grouping);
         drop(timer);
         let drain = match grouping.layout.bits() {
-            _ if direct::suits(&grouping, pipeline.extent()) => direct::drain,
-            Some(..=64) => partitioned::drain::<Buffer<u64>>,
+            _ if slots.is_some() => direct::drain,
+            Some(..=64) => partitioned::drain::<Buffer<i64>>,
             Some(..=128) => partitioned::drain::<Buffer<u128>>,
             _ => partitioned::drain::<ByteKeys>,
         };

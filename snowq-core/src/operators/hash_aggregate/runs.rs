@@ -71,7 +71,7 @@ impl<K: Keys> GroupTable<K> {
     ) {
         self.table.number(keys, range.clone(), &mut self.ids);
         accumulator.grow(&mut self.states, self.table.keys.count());
-        accumulator.update(
+        accumulator.updater.update(
             &mut self.states,
             Some(&self.ids),
             &Operands::new(columns, range, &mut self.zeros),
