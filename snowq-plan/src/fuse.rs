@@ -202,6 +202,11 @@ impl Fold {
         )
     }
 
+    /// Whether, when there are no groups, it reads its operand in any stored form.
+    pub fn reduces_stored(&self) -> bool {
+        matches!(self.kind, FoldKind::Count | FoldKind::Sum)
+    }
+
     /// Whether a fused kernel updates it. Text is kept beside the words, by the matrix.
     pub fn is_fusable(&self) -> bool {
         self.ty != Type::String

@@ -4,54 +4,8 @@ use std::ops::Range;
 
 use snowq_plan::{Schema, Type, Value};
 
-use super::{Buffer, Column};
-use crate::{Error, Result, simd};
-
-/// The rows of a batch that are still wanted, in rising order.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    rows: Buffer<u32>,
-    /// When false, every row is selected and `rows` is only memory to reuse.
-    active: bool,
-}
-
-impl Selection {
-    /// The selected rows, or `None` when that is all of them.
-    #[inline]
-    pub fn rows(&self) -> Option<&[u32]> {
-        self.active.then_some(&self.rows)
-    }
-
-    /// Keeps the selected rows whose byte in `mask` is not zero. It has a byte for each of them.
-    pub fn retain(&mut self, mask: &[u8]) {
-        let kept = if self.active {
-            let rows = &mut self.rows[..mask.len()];
-            let mut kept = 0;
-            for (at, &byte) in mask.iter().enumerate() {
-                rows[kept] = rows[at];
-                kept += usize::from(byte != 0);
-            }
-            kept
-        } else {
-            self.rows.resize(mask.len(), 0);
-            simd::positions(mask, &mut self.rows)
-        };
-        self.active |= kept < mask.len();
-        self.rows.truncate(kept);
-    }
-
-    /// Keeps those of the selected rows that lie in `range`, counted among themselves.
-    pub fn keep_range(&mut self, range: Range<usize>) {
-        if self.active {
-            self.rows.copy_within(range.clone(), 0);
-            self.rows.truncate(range.len());
-        } else {
-            self.rows.clear();
-            self.rows.extend_with(range.len(), |at| (range.start + at) as u32);
-            self.active = true;
-        }
-    }
-}
+use super::{Column, Selection};
+use crate::{Error, Result};
 
 /// Columns of equal length, and a selection of their rows.
 ///
@@ -133,6 +87,12 @@ impl Batch {
     #[inline]
     pub fn physical_row(&self, row: usize) -> usize {
         self.rows().map_or(row, |rows| rows[row] as usize)
+    }
+
+    /// Which rows are selected.
+    #[inline]
+    pub fn selection(&self) -> &Selection {
+        &self.selection
     }
 
     /// The selection, to narrow it.

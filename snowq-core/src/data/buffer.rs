@@ -166,7 +166,9 @@ impl<T: Copy> Buffer<T> {
 fn gather<A: Copy, T>(out: &mut [MaybeUninit<T>], from: &[A], rows: &[u32], map: impl Fn(A) -> T) {
     let ((quads, tail), (out_quads, out_tail)) = (rows.as_chunks::<4>(), out.as_chunks_mut::<4>());
     for (slots, rows) in out_quads.iter_mut().zip(quads) {
-        *slots = rows.map(|row| MaybeUninit::new(map(from[row as usize])));
+        for (slot, &row) in slots.iter_mut().zip(rows) {
+            slot.write(map(from[row as usize]));
+        }
     }
     for (slot, &row) in out_tail.iter_mut().zip(tail) {
         slot.write(map(from[row as usize]));

@@ -1,6 +1,7 @@
 //! Contiguous values of one machine type, with their nulls.
 
 use super::{Buffer, Cells};
+use crate::simd::Ranged;
 
 /// Contiguous values and, unless nothing is null, one null byte for each.
 #[derive(Clone, Debug, Default)]
@@ -78,7 +79,7 @@ macro_rules! each_stored {
 pub(super) use each_stored;
 
 /// A machine type that columns are stored in.
-pub trait Cell: Copy + Default + PartialOrd + Send + Sync + 'static {
+pub trait Cell: Ranged + Default + Send + Sync + 'static {
     #[doc(hidden)]
     fn store(column: TypedColumn<Self>) -> Stored;
     #[doc(hidden)]

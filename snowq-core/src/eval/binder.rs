@@ -19,7 +19,23 @@ pub(crate) struct Binder<'a> {
 }
 
 /// The steps so far, each with the expression that it computes, so that none is computed twice.
-type Steps<'e> = Vec<(&'e Expr, Step)>;
+type Steps<'e> = Vec<(Option<&'e Expr>, Step)>;
+
+/// How an output must be stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    /// As kernels read it.
+    Working,
+    /// In any way, which spares a column its decoding.
+    Stored,
+}
+
+impl Form {
+    /// The form in which a key's column is encoded.
+    pub fn of_key(key: &Expr) -> Form {
+        if key.ty == Type::Double { Form::Working } else { Form::Stored }
+    }
+}
 
 impl<'a> Binder<'a> {
     /// A binder for the output of `input`, which is prepared and has this extent.
@@ -36,11 +52,25 @@ impl<'a> Binder<'a> {
         self.schema[column].ty
     }
 
-    /// The program whose outputs are `expressions`.
+    /// The program whose outputs are `expressions`, in working form.
     pub fn bind<'e>(&self, expressions: impl IntoIterator<Item = &'e Expr>) -> Program {
+        self.bind_forms(expressions.into_iter().map(|expr| (expr, Form::Working)))
+    }
+
+    /// The program whose outputs are these expressions, each in its form.
+    pub fn bind_forms<'e>(
+        &self,
+        expressions: impl IntoIterator<Item = (&'e Expr, Form)>,
+    ) -> Program {
         let mut steps = Steps::new();
-        let output = |expr: &'e Expr| {
-            let register = self.register(expr, &mut steps);
+        let output = |(expr, form): (&'e Expr, Form)| {
+            let register = match expr.as_column().filter(|_| form == Form::Stored) {
+                Some(column) => {
+                    steps.push((None, Step::Pack(column)));
+                    steps.len() - 1
+                }
+                None => self.register(expr, &mut steps),
+            };
             (register, expr.clone(), self.facts(expr, &steps[register].1))
         };
         let outputs = expressions.into_iter().map(output).collect();
@@ -49,11 +79,11 @@ impl<'a> Binder<'a> {
     }
 
     fn register<'e>(&self, expr: &'e Expr, steps: &mut Steps<'e>) -> usize {
-        if let Some(register) = steps.iter().position(|(other, _)| *other == expr) {
+        if let Some(register) = steps.iter().position(|(other, _)| *other == Some(expr)) {
             return register;
         }
         let step = self.step(expr, steps);
-        steps.push((expr, step));
+        steps.push((Some(expr), step));
         steps.len() - 1
     }
 
@@ -109,7 +139,7 @@ impl<'a> Binder<'a> {
 
     fn facts(&self, expr: &Expr, step: &Step) -> Facts {
         match (step, self.input) {
-            (Step::Load(column), Some((input, _))) => input.facts(*column),
+            (Step::Load(column) | Step::Pack(column), Some((input, _))) => input.facts(*column),
             (Step::Lookup { table, .. } | Step::Constant(table), Some(_)) => {
                 let dictionary = table.strings().filter(|strings| strings.is_dictionary()).cloned();
                 let is_ordered = expr.ty != Type::String || dictionary.is_some();

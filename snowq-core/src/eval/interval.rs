@@ -5,7 +5,8 @@ use snowq_plan::{Type, Value};
 use crate::data::decimal::Scale;
 use crate::data::{Bounds, Coding, Column, IntCell, each_int};
 use crate::kernels::scalar::{self, NAN_KEY};
-use crate::kernels::{from_order_key, order_key, vectorize};
+use crate::kernels::{from_order_key, order_key};
+use crate::simd::{self, Ranged};
 
 /// The order keys of those values of `ty` that lie below, at or above `constant`, as `passes` asks.
 ///
@@ -67,22 +68,16 @@ impl IntervalTest {
         IntervalTest { column, keys, decimal: None }
     }
 
-    /// Clears the byte in `mask` of each row of `column` that does not pass.
-    pub fn apply(&mut self, column: &Column, mask: &mut [u8]) {
+    /// Clears the bit in `mask` of each row of `column` that does not pass.
+    pub fn apply(&mut self, column: &Column, mask: &mut [u64]) {
         column.prefetch_next(None);
         let bounds = match column.coding() {
             Coding::Decimal(scale) => self.codes(*scale),
             _ => self.keys,
         };
-        each_int!(
-            column.cells(),
-            values => keep_ints(values, bounds, mask),
-            values => keep(values, mask, move |value| {
-                (order_key(value) >= bounds.min) & (order_key(value) <= bounds.max)
-            })
-        );
+        each_int!(column.cells(), v => keep_ints(v, bounds, mask), v => keep_doubles(v, bounds, mask));
         if let Some(nulls) = column.nulls() {
-            keep(nulls, mask, |null| null == 0);
+            simd::keep_zeros(nulls, mask);
         }
     }
 
@@ -98,24 +93,24 @@ impl IntervalTest {
     }
 }
 
-fn keep_ints<T: IntCell>(values: &[T], bounds: Bounds, mask: &mut [u8]) {
+fn keep_ints<T: IntCell>(values: &[T], bounds: Bounds, mask: &mut [u64]) {
     let bounds = bounds.intersection(Bounds { min: T::MIN.wide(), max: T::MAX.wide() });
     if bounds.is_empty() {
         return mask.fill(0);
     }
-    let (min, max) = (T::wrap(bounds.min), T::wrap(bounds.max));
-    keep(values, mask, move |value| (value >= min) & (value <= max));
+    T::keep_between(values, T::wrap(bounds.min), T::wrap(bounds.max), false, mask);
 }
 
-/// Clears the byte in `mask` of each of `values` that `passes` refuses.
-#[inline(always)]
-pub fn keep<T: Copy>(values: &[T], mask: &mut [u8], passes: impl Fn(T) -> bool) {
-    vectorize(
-        #[inline(always)]
-        move || {
-            for (byte, &value) in mask.iter_mut().zip(values) {
-                *byte &= u8::from(passes(value));
-            }
-        },
-    );
+fn keep_doubles(values: &[f64], keys: Bounds, mask: &mut [u64]) {
+    let numbers = Bounds { min: order_key(f64::NEG_INFINITY), max: order_key(f64::INFINITY) };
+    // A hardware comparison refuses NaN. When it should pass, the numbers that fail are tested for.
+    let nan_passes = (keys.min..=keys.max).contains(&NAN_KEY);
+    let failing = Bounds { min: i64::MIN, max: keys.min.saturating_sub(1) };
+    match numbers.intersection(if nan_passes { failing } else { keys }) {
+        Bounds::EMPTY if nan_passes => {}
+        Bounds::EMPTY => mask.fill(0),
+        Bounds { min, max } => {
+            f64::keep_between(values, from_order_key(min), from_order_key(max), nan_passes, mask)
+        }
+    }
 }

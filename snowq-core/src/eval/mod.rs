@@ -5,5 +5,5 @@ mod failure;
 pub(crate) mod interval;
 mod program;
 
-pub(crate) use binder::{Binder, constant_value};
+pub(crate) use binder::{Binder, Form, constant_value};
 pub(crate) use program::{Failure, Program};

@@ -12,8 +12,10 @@ use crate::kernels::{Kernel, Operands};
 
 /// How one register gets a value for each selected row.
 pub(super) enum Step {
-    /// From a column of the batch.
+    /// From a column of the batch, in working form.
     Load(usize),
+    /// From a column of the batch, stored as it is there.
+    Pack(usize),
     /// By repeating this one row.
     Constant(Column),
     /// From a kernel over earlier registers.
@@ -43,6 +45,7 @@ pub(crate) struct Program {
     borrowed: Vec<Option<usize>>,
     zeros: Buffer<u8>,
     codes: Buffer<u32>,
+    packed: Column,
 }
 
 impl Clone for Program {
@@ -58,6 +61,7 @@ impl Program {
             borrowed: vec![None; bound.steps.len()],
             zeros: Buffer::new(),
             codes: Buffer::new(),
+            packed: Column::default(),
             bound,
         }
     }
@@ -87,12 +91,17 @@ impl Program {
         for (at, step) in self.bound.steps.iter().enumerate() {
             let (earlier, [register, ..]) = self.registers.split_at_mut(at) else { break };
             match step {
-                Step::Load(position) => {
+                Step::Load(position) | Step::Pack(position) => {
                     let column = &batch.columns()[*position];
-                    let serves = selected.is_none() && column.is_working_form();
-                    self.borrowed[at] = serves.then_some(*position);
-                    if serves {
+                    let keeps_form = matches!(step, Step::Pack(_)) || column.is_working_form();
+                    self.borrowed[at] = (keeps_form && selected.is_none()).then_some(*position);
+                    if self.borrowed[at].is_some() {
                         column.prefetch_next(None);
+                    } else if keeps_form {
+                        batch.selection().pack(column, register.overwrite());
+                    } else if batch.selection().packs_quickly(column) {
+                        batch.selection().pack(column, self.packed.overwrite());
+                        register.overwrite().decode(&self.packed, None);
                     } else {
                         register.overwrite().decode(column, selected);
                     }
@@ -112,12 +121,12 @@ impl Program {
                     faulty |= kernel(&operands, register.overwrite());
                 }
                 Step::Lookup { column, table } => {
-                    lookup_rows(
-                        &batch.columns()[*column],
-                        selected,
-                        table.len() - 1,
-                        &mut self.codes,
-                    );
+                    let mut column = &batch.columns()[*column];
+                    if selected.is_some() {
+                        batch.selection().pack(column, self.packed.overwrite());
+                        column = &self.packed;
+                    }
+                    lookup_rows(column, table.len() - 1, &mut self.codes);
                     register.overwrite().decode(table, Some(&self.codes));
                 }
             }
@@ -130,6 +139,18 @@ impl Program {
     pub fn output<'a>(&'a self, output: usize, batch: &'a Batch) -> &'a Column {
         let register = self.bound.outputs[output].0;
         self.borrowed[register].map_or(&self.registers[register], |column| &batch.columns()[column])
+    }
+
+    /// Several outputs.
+    #[inline]
+    pub fn outputs<'a>(
+        &'a self,
+        range: std::ops::Range<usize>,
+        batch: &'a Batch,
+    ) -> SmallVec<[&'a Column; 8]> {
+        let mut columns = SmallVec::new();
+        range.for_each(|output| columns.push(self.output(output, batch)));
+        columns
     }
 
     /// Moves an output that is not just a column into `into`, and takes that one's memory in return.
@@ -150,15 +171,12 @@ impl Program {
     }
 }
 
-/// Sets `rows` to the code of each selected row of `column`, or to `null_row`.
-fn lookup_rows(column: &Column, selected: Option<&[u32]>, null_row: usize, rows: &mut Buffer<u32>) {
+/// Sets `rows` to the code of each row of `column`, or to `null_row`.
+fn lookup_rows(column: &Column, null_row: usize, rows: &mut Buffer<u32>) {
+    column.prefetch_next(None);
     rows.clear();
-    column.prefetch_next(selected);
-    each_int!(column.cells(), codes => rows.extend_mapped(codes, selected, |code| code.wide() as u32));
-    if let Some(nulls) = column.nulls() {
-        for (at, row) in rows.iter_mut().enumerate() {
-            let is_null = nulls[selected.map_or(at, |selected| selected[at] as usize)] != 0;
-            *row = if is_null { null_row as u32 } else { *row };
-        }
+    each_int!(column.cells(), codes => rows.extend_mapped(codes, None, |code| code.wide() as u32));
+    for (row, &null) in rows.iter_mut().zip(column.nulls().unwrap_or_default()) {
+        *row = if null == 0 { *row } else { null_row as u32 };
     }
 }

@@ -56,6 +56,17 @@ impl<'a> Operands<'a> {
         Marked(self.plain(operand), &marks[..self.rows])
     }
 
+    /// An operand in any form, with the null bytes of its [`range`](Self::range).
+    pub(super) fn stored(&self, operand: usize) -> (&'a Column, Option<&'a [u8]>) {
+        let column = self.columns[operand];
+        (column, column.nulls().map(|nulls| &nulls[self.range()]))
+    }
+
+    /// The rows of the columns that count.
+    pub(super) fn range(&self) -> Range<usize> {
+        self.start..self.start + self.rows
+    }
+
     pub(super) fn has_marks(&self, operand: usize) -> bool {
         self.columns[operand].nulls().is_some()
     }

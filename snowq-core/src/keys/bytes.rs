@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use snowq_plan::Type;
 
 use super::layout::Part;
-use super::{KeyColumn, KeyLayout, Keys};
+use super::{KeyLayout, Keys};
 use crate::data::{Array, Buffer, Cell, Cells, Column, IntCell, Strings, each_int};
 use crate::kernels::{from_order_key, order_key};
 
@@ -68,22 +68,9 @@ impl Keys for ByteKeys {
         self.bytes.reserve(16 * keys);
     }
 
-    fn encode(
-        &mut self,
-        layout: &KeyLayout,
-        columns: &[KeyColumn<'_>],
-        len: usize,
-        scratch: &mut Vec<Column>,
-    ) {
-        scratch.resize_with(columns.len(), Column::default);
+    fn encode(&mut self, layout: &KeyLayout, columns: &[&Column], len: usize) {
         let mut readers = SmallVec::<[Reader<'_>; 8]>::new();
-        for ((part, &KeyColumn { mut column, rows }), gathered) in
-            layout.parts.iter().zip(columns).zip(scratch)
-        {
-            if rows.is_some() {
-                gathered.overwrite().gather(column, rows);
-                column = gathered;
-            }
+        for (part, column) in layout.parts.iter().zip(columns) {
             let text = column.strings().filter(|_| part.is_raw_text()).map(|strings| &**strings);
             readers.push(Reader {
                 cells: column.cells(),

@@ -2,14 +2,7 @@
 
 use snowq_plan::Type;
 
-use crate::data::{Bounds, Coding, Column, Facts};
-
-/// A key column, and which of its rows count. Doubles are in working form.
-#[derive(Clone, Copy)]
-pub(crate) struct KeyColumn<'a> {
-    pub column: &'a Column,
-    pub rows: Option<&'a [u32]>,
-}
+use crate::data::{Bounds, Coding, Facts};
 
 /// One column of a key. Its *digit* is 0 for null, else counts up from the least value.
 #[derive(Clone, Debug)]

@@ -6,13 +6,13 @@ mod bytes;
 mod layout;
 mod packed;
 mod partition;
-mod reader;
+
 mod table;
 
 pub(crate) use bytes::ByteKeys;
-pub(crate) use layout::{KeyColumn, KeyLayout};
+pub(crate) use layout::KeyLayout;
 pub(crate) use partition::Partitioner;
-pub(crate) use reader::KeyReader;
+
 pub(crate) use table::KeyTable;
 
 use std::hash::Hash;
@@ -36,14 +36,28 @@ pub(crate) trait Keys: Default + Send + Sync + 'static {
         rows.iter().for_each(|&row| self.add(from.key(row as usize)));
     }
 
-    /// Appends the key of each of the `len` rows of `columns`. `scratch` is memory to reuse.
-    fn encode(
+    /// Appends the key of each of the first `len` rows of `columns`, whose Doubles are in working form.
+    fn encode(&mut self, layout: &KeyLayout, columns: &[&Column], len: usize);
+
+    /// Offers each key of `from` in `range` as the next of this list, and keeps it if `decide` says
+    /// that it is new. `decide` is given the key's word of `words` and a test of whether a place
+    /// holds that key, which is true of the next place; it gives the word's new value too.
+    fn offer(
         &mut self,
-        layout: &KeyLayout,
-        columns: &[KeyColumn<'_>],
-        len: usize,
-        scratch: &mut Vec<Column>,
-    );
+        from: &Self,
+        range: Range<usize>,
+        words: &mut [u32],
+        mut decide: impl FnMut(u32, &dyn Fn(u32) -> bool) -> (u32, bool),
+    ) {
+        for (word, key) in words.iter_mut().zip(range.map(|at| from.key(at))) {
+            let is_new;
+            (*word, is_new) =
+                decide(*word, &|id| id as usize == self.count() || self.is(id as usize, key));
+            if is_new {
+                self.add(key);
+            }
+        }
+    }
 
     /// Overwrites `out` with the columns of the keys in `range`.
     fn decode(&self, layout: &KeyLayout, range: Range<usize>, out: &mut [Column]);

@@ -6,7 +6,7 @@ use std::ops::{BitAnd, BitOr, Not, Range};
 use snowq_plan::Type;
 
 use super::layout::Part;
-use super::{KeyColumn, KeyLayout, Keys};
+use super::{KeyLayout, Keys};
 use crate::data::{Array, Buffer, Cell, Column, IntCell, each_int};
 use crate::kernels::{from_order_key, order_key, vectorize};
 
@@ -90,22 +90,29 @@ impl<W: Word> Keys for Buffer<W> {
         self.extend_mapped(from, Some(rows), |key| key);
     }
 
-    fn encode(
+    #[inline(always)]
+    fn offer(
         &mut self,
-        layout: &KeyLayout,
-        columns: &[KeyColumn<'_>],
-        len: usize,
-        scratch: &mut Vec<Column>,
+        from: &Self,
+        range: Range<usize>,
+        words: &mut [u32],
+        mut decide: impl FnMut(u32, &dyn Fn(u32) -> bool) -> (u32, bool),
     ) {
+        let mut count = self.len();
+        self.extend_from_slice(&from[range.clone()]);
+        let keys = &mut self[..];
+        for (word, &key) in words.iter_mut().zip(&from[range]) {
+            keys[count] = key;
+            let is_new;
+            (*word, is_new) = decide(*word, &|id| keys[id as usize] == key);
+            count += usize::from(is_new);
+        }
+        self.truncate(count);
+    }
+
+    fn encode(&mut self, layout: &KeyLayout, columns: &[&Column], len: usize) {
         let start = self.len();
-        scratch.resize_with(1, Column::default);
-        for (part, &KeyColumn { mut column, rows }) in layout.parts.iter().zip(columns) {
-            if rows.is_none() {
-                column.prefetch_next(None);
-            } else {
-                scratch[0].overwrite().gather(column, rows);
-                column = &scratch[0];
-            }
+        for (part, column) in layout.parts.iter().zip(columns) {
             each_int!(
                 column.cells(),
                 values => pack(self, start, part, &values[..len], IntCell::wide),
@@ -113,9 +120,15 @@ impl<W: Word> Keys for Buffer<W> {
             );
             if let Some(nulls) = column.nulls().filter(|_| part.nullable) {
                 let others = !W::mask(part.bits, part.shift);
-                for (key, &null) in self[start..].iter_mut().zip(nulls) {
-                    *key = if null == 0 { *key } else { *key & others };
-                }
+                let keys = &mut self[start..];
+                vectorize(
+                    #[inline(always)]
+                    move || {
+                        for (key, &null) in keys.iter_mut().zip(nulls) {
+                            *key = *key & if null == 0 { !W::default() } else { others };
+                        }
+                    },
+                );
             }
         }
         self.resize(start + len, W::default());

@@ -1,42 +1,83 @@
 //! Numbers distinct keys in the order in which they first appear.
+//!
+//! The index is open addressing at a low load, so that nearly every key is settled by its first
+//! slot, with no branch on whether it is new. On partitions of 8,000 sparse keys that takes about a
+//! third of the time of a SwissTable, whose branches mispredict.
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 use std::ops::Range;
-
-use hashbrown::HashTable;
 
 use super::Keys;
 use crate::data::Buffer;
+
+/// The index has at least this many slots for each key.
+const SLOTS_PER_KEY: usize = 4;
+const EMPTY: u32 = u32::MAX;
 
 /// The distinct keys so far. The index is seeded at random, which their order does not show.
 #[derive(Default)]
 pub(crate) struct KeyTable<K> {
     pub keys: K,
-    index: HashTable<u32>,
-    hasher: foldhash::fast::RandomState,
+    /// The number of a key, or `EMPTY`. The length is a power of two.
+    slots: Buffer<u32>,
+    hasher: foldhash::quality::RandomState,
 }
 
 impl<K: Keys> KeyTable<K> {
     /// Sets `ids` to the number of each key of `from` in `range`, adding those that are new.
     pub fn number(&mut self, from: &K, range: Range<usize>, ids: &mut Buffer<u32>) {
-        let KeyTable { keys, index, hasher } = self;
+        let needed = (self.keys.count() + range.len()) * SLOTS_PER_KEY;
+        if needed > self.slots.len() {
+            self.grow(needed.next_power_of_two());
+        }
+        let (slots, hasher) = (&mut self.slots[..], &self.hasher);
+        let last = slots.len().wrapping_sub(1);
         ids.clear();
         ids.extend_with(range.len(), |at| {
-            let key = from.key(range.start + at);
-            let hash = hasher.hash_one(key);
-            if let Some(&id) = index.find(hash, |&id| keys.is(id as usize, key)) {
-                return id;
-            }
-            let id = keys.count() as u32;
-            keys.add(key);
-            index.insert_unique(hash, id, |&id| hasher.hash_one(keys.key(id as usize)));
-            id
+            (hasher.hash_one(from.key(range.start + at)) as usize & last) as u32
         });
+        if slots.len() > 1 << 15 {
+            ids.iter().for_each(|&slot| crate::simd::prefetch(slots, slot as usize));
+        }
+        let mut next = self.keys.count() as u32;
+        self.keys.offer(
+            from,
+            range,
+            ids,
+            #[inline(always)]
+            |slot, is_same| {
+                let mut slot = slot as usize;
+                loop {
+                    // The key on offer has the number `next`, so an empty slot is a match too.
+                    let is_new = slots[slot] == EMPTY;
+                    let id = select_unpredictable(is_new, next, slots[slot]);
+                    if is_same(id) {
+                        slots[slot] = id;
+                        next += u32::from(is_new);
+                        return (id, is_new);
+                    }
+                    slot = (slot + 1) & last;
+                }
+            },
+        );
+    }
+
+    fn grow(&mut self, slots: usize) {
+        self.slots.clear();
+        self.slots.resize(slots, EMPTY);
+        for id in 0..self.keys.count() {
+            let mut slot = self.hasher.hash_one(self.keys.key(id)) as usize % slots;
+            while self.slots[slot] != EMPTY {
+                slot = (slot + 1) % slots;
+            }
+            self.slots[slot] = id as u32;
+        }
     }
 
     /// Forgets every key and keeps the memory.
     pub fn clear(&mut self) {
         self.keys.remove_all();
-        self.index.clear();
+        self.slots.fill(EMPTY);
     }
 }

@@ -7,11 +7,15 @@ use crate::data::{Batch, Bounds, Buffer, Column, Facts};
 use crate::eval::interval::{self, IntervalTest};
 use crate::eval::{Binder, Failure, Program, constant_value};
 use crate::exec::{BoxedOperator, Extent, Operator, StreamOperator, Transform};
-use crate::kernels::{FusedKernels, vectorize};
+use crate::kernels::FusedKernels;
 use crate::registry::BuildContext;
+use crate::simd;
 
 /// Once fewer than one row in this many is left, fetching those beats testing them all.
-const SPARSE: usize = 48;
+const SPARSE: usize = 128;
+
+/// With one row in this many left, each is a cache miss of its own in the next operator.
+const FEW: usize = 32;
 
 pub(super) fn create(
     context: &BuildContext<'_>,
@@ -66,7 +70,7 @@ enum Term {
 #[derive(Clone)]
 pub(super) struct Predicate {
     terms: Vec<Term>,
-    mask: Buffer<u8>,
+    mask: Buffer<u64>,
     gathered: Column,
 }
 
@@ -108,56 +112,47 @@ impl Predicate {
         let Predicate { terms, mask, gathered } = self;
         let mut outcome = Ok(());
         let mut terms = terms.iter_mut().peekable();
-        mask.clear();
+        let mut continues = false;
         while let Some(term) = terms.next() {
-            mask.resize(batch.len(), 1);
+            let len = batch.len();
+            if !continues {
+                simd::fill(mask, len);
+            }
             match term {
                 Term::Interval(test) => {
                     let mut column = &batch.columns()[test.column];
                     if batch.rows().is_some() {
-                        gathered.overwrite().gather(column, batch.rows());
+                        batch.selection().pack(column, gathered.overwrite());
                         column = gathered;
                     }
                     test.apply(column, mask);
-                    let next_is_cheap =
-                        matches!(terms.peek(), Some(Term::Interval(_))) && batch.rows().is_none();
-                    if next_is_cheap && count(mask) * SPARSE > mask.len() {
+                    continues = matches!(terms.peek(), Some(Term::Interval(_)))
+                        && batch.rows().is_none()
+                        && simd::count_ones(mask) * SPARSE > len;
+                    if continues {
                         continue;
                     }
                 }
                 Term::General(program) => {
                     if let Err(Failure { row, error }) = program.run(batch) {
-                        mask[row..].fill(0);
+                        simd::fill(mask, row);
+                        mask.resize(len.div_ceil(64), 0);
                         outcome = Err(error);
                     }
-                    let passes = program.output(0, batch);
-                    interval::keep(passes.values::<i8>(), mask, |pass| pass != 0);
-                    if let Some(nulls) = passes.nulls() {
-                        interval::keep(nulls, mask, |null| null == 0);
-                    }
+                    IntervalTest::new(0, Bounds { min: 1, max: 1 })
+                        .apply(program.output(0, batch), mask);
                 }
             }
-            batch.selection_mut().retain(mask);
-            mask.clear();
+            batch.selection_mut().retain(mask, len);
             if batch.is_empty() {
                 break;
             }
         }
-        if let Some(rows) = batch.rows().filter(|rows| rows.len() * SPARSE < batch.physical_len()) {
+        if let Some(rows) = batch.rows().filter(|rows| rows.len() * FEW < batch.physical_len()) {
             batch.columns().iter().for_each(|column| column.prefetch_rows(rows));
         }
         outcome
     }
-}
-
-/// The number of ones.
-fn count(mask: &[u8]) -> usize {
-    let chunk =
-        |chunk: &[u8]| usize::from(chunk.iter().fold(0u8, |sum, &byte| sum.wrapping_add(byte)));
-    vectorize(
-        #[inline(always)]
-        || mask.chunks(128).map(chunk).sum(),
-    )
 }
 
 /// `term` as a test of one column against an interval of values or of dictionary codes.

@@ -87,10 +87,11 @@ impl Transform for Project {
                 (Origin::Moved(from), _) if !packs => {
                     std::mem::swap(column, &mut input.columns_mut()[from])
                 }
+                (Origin::Copied(from), _) if !packs => {
+                    column.overwrite().gather(&input.columns()[from], None)
+                }
                 (Origin::Moved(from) | Origin::Copied(from), _) => {
-                    column
-                        .overwrite()
-                        .gather(&input.columns()[from], input.rows().filter(|_| packs));
+                    input.selection().pack(&input.columns()[from], column.overwrite())
                 }
             }
         }

@@ -23,16 +23,18 @@ pub fn fold_type(kind: FoldKind, ty: Type) -> TokenStream {
 /// A closure of type `FoldsKernel` that updates every fusable one of `folds`.
 pub fn kernel(folds: &[Fold], words: usize) -> TokenStream {
     let mut readers = Vec::new();
-    let mut updates = Vec::new();
+    let (mut lanes, mut updates) = (Vec::new(), Vec::new());
     for fold in folds.iter().filter(|fold| fold.is_fusable()) {
         let lane = fold.operand.map_or(quote!(k::Lane::of(())), |operand| {
-            // Folds of one operand share a reader, so its value is loaded once.
+            // Every lane is read before a state is written, so folds of one operand share a load.
             let (name, ty) = match fold.ty {
                 Type::Null => (format_ident!("__marks{operand}"), quote!(())),
                 ty => (format_ident!("__operand{operand}"), rust_type(ty)),
             };
+            let lane = format_ident!("{name}_lane");
             readers.push(reader(&name, operand, &ty, fold.nullable));
-            quote!(#name.at(__row))
+            lanes.push(quote!(let #lane = #name.at(__row);));
+            quote!(#lane)
         });
         let (ty, word) = (fold_type(fold.kind, fold.ty), fold.word);
         updates.push(quote!(<#ty as k::fold::Fold>::update(&mut __state[#word..], #lane);));
@@ -41,6 +43,7 @@ pub fn kernel(folds: &[Fold], words: usize) -> TokenStream {
         |__states, __groups, __operands| {
             #(#readers)*
             k::fold_rows::<#words>(__states, __groups, __operands, #[inline(always)] move |__state, __row| {
+                #(#lanes)*
                 #(#updates)*
             });
         }

@@ -55,6 +55,7 @@ pub fn matrix() -> TokenStream {
     let scalars = distinct.iter().map(|(_, kernel, users)| quote!(#(#users)|* => #kernel));
     let folds = FoldKind::matrix().map(|(kind, ty)| {
         let fold = folds::fold_type(kind, ty);
+        let fold = if ty == Type::String { fold } else { quote!(k::fold::Batched::<#fold>) };
         let (kind, ty) = (format_ident!("{kind:?}"), format_ident!("{ty:?}"));
         quote!((FoldKind::#kind, Type::#ty) => &#fold::KERNEL)
     });

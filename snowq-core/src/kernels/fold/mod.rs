@@ -1,9 +1,11 @@
 //! The meaning of each fold: its start, its update, its merge and its result.
 
+mod extremes;
 mod numbers;
 mod text;
 
-pub use numbers::{Count, Max, Min, Rows, Sum, Tally};
+pub use extremes::{Max, Min};
+pub use numbers::{Count, Rows, Sum, Tally};
 pub use text::{TextMax, TextMin};
 
 use std::marker::PhantomData;
@@ -43,11 +45,17 @@ pub trait Fold: Sync + 'static {
         f64::NAN
     }
 
-    /// Takes in many rows of one group.
-    #[inline(always)]
-    fn reduce(state: &mut [u64], rows: usize, lane: impl Fn(usize) -> Lane<Self::Input>) {
+    /// Takes in all the rows of an operand for one group. It is in working form, unless the fold
+    /// [reduces stored values](fuse::Fold::reduces_stored).
+    fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
         let mut word = [Self::INITIAL[0]];
-        (0..rows).for_each(|row| Self::update(&mut word, lane(row)));
+        vectorize(
+            #[inline(always)]
+            || {
+                let reader = operands.marked(operand.unwrap_or(0));
+                (0..operands.rows).for_each(|row| Self::update(&mut word, reader.at(row)));
+            },
+        );
         Self::merge(state, &word);
     }
 }
@@ -99,19 +107,22 @@ pub trait FoldKernel: Sync {
 /// The [`FoldKernel`] of a [`Fold`].
 pub struct Batched<F>(PhantomData<F>);
 
+impl<F> Batched<F> {
+    /// The fold's entry in the matrix.
+    pub const KERNEL: Self = Batched(PhantomData);
+}
+
 impl<F: Fold> Batched<F> {
     #[inline(always)]
     fn fold(
         states: &mut States,
         word: usize,
-        groups: Option<&[u32]>,
-        rows: usize,
+        groups: &[u32],
         lane: impl Fn(usize) -> Lane<F::Input>,
     ) {
         let (stride, words) = (states.stride, &mut states.words[word..]);
-        let Some(groups) = groups else { return F::reduce(words, rows, lane) };
         each_row(
-            &groups[..rows],
+            groups,
             0,
             #[inline(always)]
             |row, group| {
@@ -133,33 +144,28 @@ impl<F: Fold> FoldKernel for Batched<F> {
         groups: Option<&[u32]>,
         operands: &Operands<'_>,
     ) {
-        vectorize(
-            #[inline(always)]
-            || match fold.operand {
-                Some(operand) if operands.has_marks(operand) => {
-                    let (reader, rows) = (operands.marked(operand), operands.rows);
-                    Self::fold(
-                        states,
-                        fold.word,
-                        groups,
-                        rows,
-                        #[inline(always)]
-                        move |row| reader.at(row),
-                    );
-                }
-                operand => {
-                    let (reader, rows) = (operands.plain(operand.unwrap_or(0)), operands.rows);
-                    Self::fold(
-                        states,
-                        fold.word,
-                        groups,
-                        rows,
-                        #[inline(always)]
-                        move |row| reader.at(row),
-                    );
-                }
-            },
-        );
+        let Some(groups) = groups.map(|groups| &groups[..operands.rows]) else {
+            return F::reduce(&mut states.words[fold.word..], operands, fold.operand);
+        };
+        if let Some(operand) = fold.operand.filter(|&operand| operands.has_marks(operand)) {
+            let reader = operands.marked(operand);
+            Self::fold(
+                states,
+                fold.word,
+                groups,
+                #[inline(always)]
+                move |row| reader.at(row),
+            );
+        } else {
+            let reader = operands.plain(fold.operand.unwrap_or(0));
+            Self::fold(
+                states,
+                fold.word,
+                groups,
+                #[inline(always)]
+                move |row| reader.at(row),
+            );
+        }
     }
 
     fn merge(

@@ -1,19 +1,10 @@
-//! Folds whose state is numbers.
+//! Counts and sums.
 
 use std::marker::PhantomData;
 
-use super::{Batched, Fold};
-use crate::kernels::{Lane, Operand, Output, from_order_key, order_key};
-
-macro_rules! kernel {
-    ($(<$($parameter:ident)?> $fold:ty),*) => {$(
-        impl<$($parameter)?> $fold where Self: Fold {
-            /// The fold's entry in the matrix.
-            pub const KERNEL: Batched<Self> = Batched(PhantomData);
-        }
-    )*};
-}
-kernel!(<> Count, <> Tally, <T> Sum<T>, <T> Min<T>, <T> Max<T>);
+use super::Fold;
+use crate::data::{Coding, IntCell, each_int};
+use crate::kernels::{Lane, Operands, vectorize};
 
 /// The number of values.
 pub struct Count;
@@ -41,10 +32,14 @@ impl Fold for Count {
         state[0] as i64
     }
 
-    /// A batch's count fits 32 bits, of which a vector holds twice as many.
-    #[inline(always)]
-    fn reduce(state: &mut [u64], rows: usize, lane: impl Fn(usize) -> Lane<()>) {
-        state[0] += u64::from((0..rows).map(|row| u32::from(lane(row).is_value())).sum::<u32>());
+    fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
+        let nulls = operand.and_then(|operand| operands.stored(operand).1).unwrap_or_default();
+        // Short stretches are counted in bytes, of which a vector holds the most.
+        let count =
+            |nulls: &[u8]| usize::from(nulls.iter().fold(0u8, |sum, &null| sum.wrapping_add(null)));
+        let (stretches, rest) = nulls.as_chunks::<128>();
+        let nulls = stretches.iter().map(|nulls| count(nulls)).sum::<usize>() + count(rest);
+        state[0] += (operands.rows - nulls) as u64;
     }
 }
 
@@ -83,13 +78,10 @@ impl Fold for Sum<i64> {
 
     #[inline(always)]
     fn update(state: &mut [u64], lane: Lane<i64>) {
-        #[cold]
-        fn rarely() {}
-
         let (sum, wrapped) = (state[0] as i64).overflowing_add(lane.or(0));
         state[0] = sum as u64;
         if wrapped {
-            rarely();
+            std::hint::cold_path();
             state[1] = state[1].wrapping_add_signed(if sum < 0 { 1 } else { -1 });
         }
     }
@@ -118,23 +110,58 @@ impl Fold for Sum<i64> {
         }
     }
 
-    /// Adds without checks, which vectorises, and notes how large the values are. Only if they
-    /// could have overflowed does it start again, row by row.
+    fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
+        let (column, nulls) = operands.stored(operand.unwrap_or(0));
+        let total = each_int!(column.cells(), values => sum_ints(&values[operands.range()], nulls));
+        Self::add_total(state, total);
+    }
+}
+
+impl Sum<i64> {
+    /// Takes in the total of some rows.
+    #[inline]
+    pub fn add_total(state: &mut [u64], total: i128) {
+        let wraps = (total - i128::from(total as i64)) >> 64;
+        Self::merge(state, &[total as u64, wraps as u64]);
+    }
+}
+
+/// Adds in the narrowest lanes that cannot overflow, with no checks.
+fn sum_ints<T: IntCell>(values: &[T], nulls: Option<&[u8]>) -> i128 {
+    const STRETCH: usize = 1 << 15;
     #[inline(always)]
-    fn reduce(state: &mut [u64], rows: usize, lane: impl Fn(usize) -> Lane<i64>) {
-        const SMALL: i64 = 1 << 40;
-        let (mut sum, mut bits) = (0i64, 0i64);
-        for row in 0..rows {
-            let value = lane(row).or(0);
-            sum = sum.wrapping_add(value);
-            bits |= value.wrapping_add(SMALL);
-        }
-        if (0..2 * SMALL).contains(&bits) && rows < 1 << 22 {
-            Self::update(state, Lane::of(sum));
-        } else {
-            (0..rows).for_each(|row| Self::update(state, lane(row)));
+    fn stretch<T: IntCell>(values: impl Iterator<Item = T>) -> i128 {
+        match size_of::<T>() {
+            ..=2 => values.map(|value| value.wide() as i32).sum::<i32>().into(),
+            4 => values.map(T::wide).sum::<i64>().into(),
+            _ => {
+                let add = |(high, low), value: T| {
+                    (high + (value.wide() >> 32), low + (value.wide() & 0xffff_ffff))
+                };
+                let (high, low): (i64, i64) = values.fold((0, 0), add);
+                (i128::from(high) << 32) + i128::from(low)
+            }
         }
     }
+    vectorize(
+        #[inline(always)]
+        || {
+            let mut total = 0;
+            for (at, values) in values.chunks(STRETCH).enumerate() {
+                total +=
+                    match nulls {
+                        None => stretch(values.iter().copied()),
+                        Some(nulls) => {
+                            let rows = values.iter().zip(&nulls[at * STRETCH..]);
+                            stretch(rows.map(
+                                |(&value, &null)| if null == 0 { value } else { T::default() },
+                            ))
+                        }
+                    };
+            }
+            total
+        },
+    )
 }
 
 impl Fold for Sum<f64> {
@@ -164,80 +191,46 @@ impl Fold for Sum<f64> {
         Self::result(state)
     }
 
-    /// The compiler may not reorder float additions, so the vector's lanes are spelt out.
-    #[inline(always)]
-    fn reduce(state: &mut [u64], rows: usize, lane: impl Fn(usize) -> Lane<f64>) {
-        const LANES: usize = 16;
-        let mut sums = [0.0; LANES];
-        let mut block = [0.0; 16 * LANES];
-        for start in (0..rows).step_by(block.len()) {
-            let len = block.len().min(rows - start);
-            for (slot, row) in block.iter_mut().zip(start..start + len) {
-                *slot = lane(row).or(0.0);
-            }
-            let padded = len.next_multiple_of(LANES);
-            block[len..padded].fill(0.0);
-            for values in block[..padded].as_chunks::<LANES>().0 {
-                sums = std::array::from_fn(|at| sums[at] + values[at]);
-            }
-        }
-        Self::update(state, Lane::of(sums.iter().sum()));
+    fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
+        let ((column, nulls), range) = (operands.stored(operand.unwrap_or(0)), operands.range());
+        let total = match *column.coding() {
+            Coding::Decimal(scale) => each_int!(column.cells(), codes => {
+                sum_doubles(&codes[range], nulls, move |code| scale.decode(code.wide() as i32))
+            }),
+            _ => sum_doubles(&column.values::<f64>()[range], nulls, |value| value),
+        };
+        Self::update(state, Lane::of(total));
     }
 }
 
-/// A value that an integer can stand for in comparisons.
-pub trait Ordered: for<'a> Operand<'a> + Output + Sync + 'static {
-    fn key(self) -> i64;
-    fn from_key(key: i64) -> Self;
-}
-
-macro_rules! ordered {
-    ($($ty:ty: $key:expr, $from_key:expr;)*) => {$(
-        impl Ordered for $ty {
-            #[inline(always)]
-            fn key(self) -> i64 {
-                $key(self)
+/// The compiler may not reorder float additions, so the lanes are spelt out. They are the same on
+/// every CPU and for every way of storing the values.
+fn sum_doubles<T: Copy + Default>(
+    values: &[T],
+    nulls: Option<&[u8]>,
+    decode: impl Fn(T) -> f64,
+) -> f64 {
+    const LANES: usize = 16;
+    let (blocks, tail) = values.as_chunks::<LANES>();
+    let or_zero = |value: T, null: u8| decode(if null == 0 { value } else { T::default() });
+    let sums = vectorize(
+        #[inline(always)]
+        || {
+            let mut sums = [0.0; LANES];
+            let mut add = |values: &[T; LANES], nulls: &[u8; LANES]| {
+                (0..LANES).for_each(|at| sums[at] += or_zero(values[at], nulls[at]));
+            };
+            match nulls {
+                None => blocks.iter().for_each(|values| add(values, &[0; LANES])),
+                Some(nulls) => blocks
+                    .iter()
+                    .zip(nulls.as_chunks().0)
+                    .for_each(|(values, nulls)| add(values, nulls)),
             }
-
-            #[inline(always)]
-            fn from_key(key: i64) -> Self {
-                $from_key(key)
-            }
-        }
-    )*};
-}
-ordered! {
-    i64: i64::from, i64::from;
-    f64: order_key, from_order_key;
-    bool: i64::from, i64::is_positive;
-}
-
-/// The least value.
-pub type Min<T> = Extreme<T, false>;
-/// The greatest value.
-pub type Max<T> = Extreme<T, true>;
-
-/// The least or the greatest value, kept as its order key.
-pub struct Extreme<T, const GREATEST: bool>(PhantomData<T>);
-
-impl<T: Ordered, const GREATEST: bool> Fold for Extreme<T, GREATEST> {
-    type Input = T;
-    type Result = T;
-    const INITIAL: &'static [u64] = &[if GREATEST { i64::MIN } else { i64::MAX } as u64];
-
-    #[inline(always)]
-    fn update(state: &mut [u64], lane: Lane<T>) {
-        Self::merge(state, &[lane.map(T::key).or(Self::INITIAL[0] as i64) as u64]);
-    }
-
-    #[inline(always)]
-    fn merge(state: &mut [u64], later: &[u64]) {
-        let (a, b) = (state[0] as i64, later[0] as i64);
-        state[0] = if GREATEST { a.max(b) } else { a.min(b) } as u64;
-    }
-
-    #[inline(always)]
-    fn result(state: &[u64]) -> T {
-        T::from_key(state[0] as i64)
-    }
+            std::hint::black_box(sums)
+        },
+    );
+    let rest = (values.len() - tail.len()..values.len())
+        .map(|row| or_zero(values[row], nulls.map_or(0, |n| n[row])));
+    sums.into_iter().chain(rest).sum()
 }

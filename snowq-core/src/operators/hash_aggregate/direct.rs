@@ -19,7 +19,7 @@ const FEW_SLOTS: usize = 1024;
 /// Past this many words, missing the cache at every row costs more than partitioning.
 const MOST_WORDS: usize = 4 << 20;
 /// A task has this many rows for each slot if it can, so that clearing and merging cost little.
-const ROWS_PER_SLOT: usize = 100;
+const ROWS_PER_SLOT: usize = 400;
 /// The slots in a morsel of the output.
 const MORSEL_SLOTS: usize = 1 << 14;
 

@@ -1,44 +1,61 @@
 //! Computes the keys and the folds' operands for each batch of the input.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
+use snowq_plan::fuse::Folding;
 use snowq_plan::{Expr, Type};
 
 use crate::Result;
 use crate::data::{Batch, Column, Facts};
-use crate::eval::{Binder, Program};
-use crate::exec::Operator;
-use crate::keys::{KeyLayout, KeyReader, Keys};
+use crate::eval::{Binder, Form, Program};
+use crate::keys::{KeyLayout, Keys};
 
 /// One worker's reader of the input.
 #[derive(Clone)]
 pub(super) struct Input {
-    /// Its first outputs are the operands, and the rest serve the two readers.
+    /// Its outputs are the operands, the keys, and the fields of a tally.
     program: Program,
-    keys: KeyReader,
-    /// Reads the fields of a tally, which it packs as one more operand.
-    tally: Option<(KeyReader, KeyLayout, Column)>,
     pub operand_types: Vec<Type>,
+    keys: Range<usize>,
+    /// The tally's fields are packed into one more operand.
+    tally: Option<(Range<usize>, KeyLayout, Column)>,
 }
 
 impl Input {
     pub fn bind(
         binder: &Binder<'_>,
         keys: &[Expr],
-        operands: &[&Expr],
+        folding: &Folding<'_>,
         tally: Option<(&[Expr], &KeyLayout)>,
     ) -> Input {
-        let mut outputs = operands.to_vec();
-        let keys = KeyReader::new(keys, &mut outputs);
+        let form = |operand| {
+            let mut readers = folding.folds.iter().filter(|fold| fold.operand == Some(operand));
+            if keys.is_empty() && readers.all(|fold| fold.reduces_stored()) {
+                Form::Stored
+            } else {
+                Form::Working
+            }
+        };
+        let operands = folding.operands.iter().enumerate().map(|(at, &expr)| (expr, form(at)));
+        let digits = keys.iter().chain(tally.iter().flat_map(|(fields, _)| *fields));
+        let program =
+            binder.bind_forms(operands.chain(digits.map(|expr| (expr, Form::of_key(expr)))));
+        let keys = folding.operands.len()..folding.operands.len() + keys.len();
         let tally = tally.map(|(fields, layout)| {
-            (KeyReader::new(fields, &mut outputs), layout.clone(), Column::default())
+            (keys.end..keys.end + fields.len(), layout.clone(), Column::default())
         });
-        let operand_types = operands.iter().map(|operand| operand.ty).collect();
-        Input { program: binder.bind(outputs), keys, tally, operand_types }
+        Input {
+            program,
+            operand_types: folding.operands.iter().map(|operand| operand.ty).collect(),
+            keys,
+            tally,
+        }
     }
 
     /// What is known of each key.
-    pub fn key_facts(&self, input: &dyn Operator) -> Vec<Facts> {
-        self.keys.facts(input, &self.program)
+    pub fn key_facts(&self) -> Vec<Facts> {
+        self.keys.clone().map(|key| self.program.facts(key).clone()).collect()
     }
 
     /// Appends the key of each selected row of `batch` to `keys`, and gives the operands.
@@ -49,17 +66,14 @@ impl Input {
         keys: &mut impl Keys,
     ) -> Result<SmallVec<[&'a Column; 8]>> {
         self.program.run(batch).map_err(|failure| failure.error)?;
-        self.keys.encode(batch, &self.program, layout, keys);
-        let mut operands = SmallVec::new();
-        (0..self.operand_types.len()).for_each(|at| operands.push(self.program.output(at, batch)));
+        if !self.keys.is_empty() {
+            keys.encode(layout, &self.program.outputs(self.keys.clone(), batch), batch.len());
+        }
+        let mut operands = self.program.outputs(0..self.keys.start, batch);
         if let Some((fields, layout, words)) = &mut self.tally {
-            fields.encode(
-                batch,
-                &self.program,
-                layout,
-                &mut words.overwrite().reset::<i64>(Type::Int64).values,
-            );
-            operands.push(&*words);
+            let packed = &mut words.overwrite().reset::<i64>(Type::Int64).values;
+            packed.encode(layout, &self.program.outputs(fields.clone(), batch), batch.len());
+            operands.push(words);
         }
         Ok(operands)
     }

@@ -103,8 +103,8 @@ impl MorselReader for HashAggregate {
         let timer = ctx.timer(slot);
         let (root, extent) = (pipeline.root(), pipeline.extent());
         let (binder, folding) = (Binder::new(root, extent, kernels), Folding::new(aggregates));
-        let mut input = Input::bind(&binder, keys, &folding.operands, None);
-        let key_facts = input.key_facts(root);
+        let mut input = Input::bind(&binder, keys, &folding, None);
+        let key_facts = input.key_facts();
         let mut grouping = Grouping {
             layout: KeyLayout::new(keys.iter().map(|key| key.ty).zip(key_facts.iter().cloned())),
             accumulator: Accumulator::new(
@@ -119,10 +119,10 @@ impl MorselReader for HashAggregate {
         };
         let slots = direct::slots(&grouping, extent);
         if let Some(slots) = slots.filter(|_| !keys.is_empty() && extent.morsels > Some(1))
-            && let Some((tally, fields, operands)) = Tally::new(&folding, slots, root, kernels)
+            && let Some((tally, fields, rest)) = Tally::new(&folding, slots, root, kernels)
             && tally.capacity() >= ctx.batch_size()
         {
-            input = Input::bind(&binder, keys, &operands, Some((&fields, &tally.layout)));
+            input = Input::bind(&binder, keys, &rest, Some((&fields, &tally.layout)));
             grouping.tally = Some(tally);
         }
         let grouping = Arc::new(grouping);

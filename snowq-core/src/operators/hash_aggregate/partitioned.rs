@@ -23,8 +23,8 @@ const SAMPLE_ROWS: usize = 1024;
 const PIECE_ROWS: usize = 256;
 /// The morsels between two looks at the size of the runs.
 const ROUND_MORSELS: usize = 32;
-/// Runs are folded when they have gained this many rows for each group, and the least number.
-const ROWS_PER_GROUP: usize = 4;
+/// Runs are folded when they hold this many rows for each group, and at least the least number.
+const ROWS_PER_GROUP: usize = 6;
 const LEAST_ROWS_TO_FOLD: usize = 1 << 21;
 /// The rows that are folded for one morsel of the output, unless a partition has more.
 const OUTPUT_ROWS: usize = 1 << 14;
@@ -122,7 +122,7 @@ pub(super) fn drain<K: Keys>(
     };
     let mut workers: Vec<_> = (0..pipeline.workers()).map(new_worker).collect();
     let mut folded: Vec<Store<K>> = Vec::new();
-    let mut first_morsel = 0;
+    let (mut first_morsel, mut next_look) = (0, LEAST_ROWS_TO_FOLD);
     loop {
         pipeline.run(&mut workers, ROUND_MORSELS, 1, |worker, task| {
             let morsel = first_morsel + task.index;
@@ -137,9 +137,9 @@ pub(super) fn drain<K: Keys>(
         })?;
         first_morsel += ROUND_MORSELS;
 
-        let gained: usize = workers.iter().map(|worker| worker.store.len()).sum();
-        let groups: usize = folded.iter().map(Store::len).sum();
-        if !pipeline.is_done() && gained < LEAST_ROWS_TO_FOLD.max(ROWS_PER_GROUP * groups) {
+        let held: usize =
+            workers.iter().map(|worker| &worker.store).chain(&folded).map(Store::len).sum();
+        if !pipeline.is_done() && held < next_look {
             continue;
         }
         let earlier = folded.len();
@@ -164,10 +164,24 @@ pub(super) fn drain<K: Keys>(
                 places: Buffer::new(),
             }));
         }
-        folded = compact(ctx, slot, &runs, &mut workers, partitions);
-        for (worker, mut store) in workers.iter_mut().zip(runs.stores.into_iter().skip(earlier)) {
-            store.clear();
+        // One partition is a fair sample of the groups.
+        let sample = &mut workers[0].groups;
+        runs.fold(&grouping.accumulator, 0..1, sample);
+        let limit = ROWS_PER_GROUP * sample.groups() * partitions;
+        sample.clear();
+        next_look = limit.max(LEAST_ROWS_TO_FOLD);
+        let compacted =
+            (held >= limit).then(|| compact(ctx, slot, &runs, &mut workers, partitions));
+        folded = runs.stores;
+        for (worker, mut store) in workers.iter_mut().zip(folded.drain(earlier..)) {
+            if compacted.is_some() {
+                store.clear();
+            }
             worker.store = store;
+        }
+        if let Some(compacted) = compacted {
+            folded = compacted;
+            next_look = next_look.max(2 * folded.iter().map(Store::len).sum::<usize>());
         }
     }
 }

@@ -10,7 +10,7 @@ use snowq_plan::{Expr, Function, Type};
 use super::accumulator::Updater;
 use crate::data::{Buffer, Facts};
 use crate::exec::Operator;
-use crate::kernels::fold::{Fold as _, Sum};
+use crate::kernels::fold::Sum;
 use crate::kernels::{FusedKernels, States};
 use crate::keys::KeyLayout;
 
@@ -29,13 +29,13 @@ pub(super) struct Tally {
 
 impl Tally {
     /// The tally of `folding` over `slots` groups, if it fits and pays; with the expression of each
-    /// field, and the operands of the folds that are left.
+    /// field, and the folds that are left.
     pub fn new<'a>(
         folding: &Folding<'a>,
         slots: usize,
         input: &dyn Operator,
         kernels: &FusedKernels,
-    ) -> Option<(Tally, Vec<Expr>, Vec<&'a Expr>)> {
+    ) -> Option<(Tally, Vec<Expr>, Folding<'a>)> {
         let rest = folding.tallied()?;
         let folds: Vec<Fold> =
             folding.folds[1..].iter().copied().filter(Fold::is_additive).collect();
@@ -60,9 +60,9 @@ impl Tally {
         }
         let layout = KeyLayout::new(facts);
         let headroom = (64u32.checked_sub(layout.bits()? + 1)? / (folds.len() as u32 + 1)).min(30);
-        let updater = Updater::new(rest.folds, folding.words(), kernels);
+        let updater = Updater::new(rest.folds.clone(), folding.words(), kernels);
         let tally = Tally { layout: layout.spread(headroom), updater, headroom, fields };
-        (tally.capacity() >= slots * LEAST_ROWS_PER_SLOT).then_some((tally, digits, rest.operands))
+        (tally.capacity() >= slots * LEAST_ROWS_PER_SLOT).then_some((tally, digits, rest))
     }
 
     /// The rows that may be added between two calls of [`empty`](Self::empty).
@@ -86,8 +86,7 @@ impl Tally {
                 }
                 let values = counter.map_or(count, |at| self.layout.field(at, word).0);
                 let total = i128::from(digits) + i128::from(values) * zero;
-                let wraps = (total - i128::from(total as i64)) >> 64;
-                Sum::<i64>::merge(&mut state[fold.word..], &[total as u64, wraps as u64]);
+                Sum::<i64>::add_total(&mut state[fold.word..], total);
             }
         }
     }
