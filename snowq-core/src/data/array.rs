@@ -158,7 +158,6 @@ impl Array {
 
     /// Becomes a copy of `from`, or of its `rows`, stored as `from` is.
     pub fn gather(&mut self, from: &Column, rows: Option<&[u32]>) {
-        from.prefetch_next(rows);
         each_cells!(from.cells(), values => {
             self.reset_coded(from.ty(), from.coding()).extend(values, from.nulls(), rows, |v| v);
         });
@@ -169,7 +168,6 @@ impl Array {
         if from.is_working_form() {
             return self.gather(from, rows);
         }
-        from.prefetch_next(rows);
         let (ty, nulls) = (from.ty(), from.nulls());
         match (from.coding(), from.cells()) {
             (Coding::Decimal(scale), cells) => each_int!(cells, codes => {

@@ -121,7 +121,9 @@ impl Batch {
     /// Starts a new batch of `len` rows, all selected. The caller sets each of the `width` columns.
     #[inline]
     pub fn start(&mut self, width: usize, len: usize) -> &mut [Column] {
-        self.columns.resize_with(width, Column::default);
+        if self.columns.len() != width {
+            self.columns.resize_with(width, Column::default);
+        }
         self.physical_len = len;
         self.selection.active = false;
         &mut self.columns

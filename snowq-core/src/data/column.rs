@@ -8,7 +8,6 @@ use snowq_plan::{Type, Value};
 
 use super::typed::{Stored, each_stored};
 use super::{Array, Cell, Coding, IntCell, Strings};
-use crate::simd::prefetch;
 
 /// The stored numbers of a [`Column`].
 #[derive(Clone, Copy, Debug)]
@@ -199,34 +198,5 @@ impl Column {
         // ever made. The fence orders this after the reads of whoever dropped the others.
         // `Arc::get_mut` would check the same with a locked instruction, for each column of a batch.
         unsafe { &mut *Arc::as_ptr(&self.array).cast_mut() }
-    }
-
-    /// Asks the CPU for the rows that follow this window in its array, if the `selected` rows of
-    /// this one are dense enough that most of those will be read too. A batch of a narrow column is
-    /// too short for the hardware to notice the stream.
-    #[inline]
-    pub fn prefetch_next(&self, selected: Option<&[u32]>) {
-        fn fetch<T>(values: &[T], next: Range<usize>, selected: usize) {
-            let step = 64 / size_of::<T>();
-            if selected.saturating_mul(2 * step) >= next.len() {
-                (next.start..next.end.min(values.len()))
-                    .step_by(step)
-                    .for_each(|at| prefetch(values, at));
-            }
-        }
-        if self.window.end < self.array.len() {
-            let next = self.window.end..self.window.end + self.window.len().min(2048);
-            let selected = selected.map_or(usize::MAX, <[u32]>::len);
-            each_stored!(&self.array.stored, column => {
-                fetch(&column.values, next.clone(), selected);
-                fetch(&column.nulls, next, selected);
-            });
-        }
-    }
-
-    /// Asks the CPU for a few scattered rows, so that their misses overlap with other columns'.
-    #[inline]
-    pub fn prefetch_rows(&self, rows: &[u32]) {
-        each_cells!(self.cells(), values => rows.iter().for_each(|&row| prefetch(values, row as usize)));
     }
 }

@@ -75,7 +75,6 @@ impl Selection {
         if !self.packs_quickly(column) {
             return out.gather(column, self.rows());
         }
-        column.prefetch_next(None);
         each_cells!(column.cells(), values => {
             let packed = out.reset_coded(column.ty(), column.coding());
             self.compress(values, &mut packed.values);

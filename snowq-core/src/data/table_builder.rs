@@ -73,7 +73,6 @@ impl TableBuilder {
             return;
         }
         for (builder, column) in self.columns.iter_mut().zip(batch.columns()) {
-            column.prefetch_next(batch.rows());
             builder.append(column, batch.rows());
         }
         self.open.rows.end += batch.len();

@@ -70,7 +70,6 @@ impl IntervalTest {
 
     /// Clears the bit in `mask` of each row of `column` that does not pass.
     pub fn apply(&mut self, column: &Column, mask: &mut [u64]) {
-        column.prefetch_next(None);
         let bounds = match column.coding() {
             Coding::Decimal(scale) => self.codes(*scale),
             _ => self.keys,

@@ -3,7 +3,11 @@
 mod binder;
 mod failure;
 pub(crate) mod interval;
+mod predicate;
 mod program;
+mod sieve;
 
 pub(crate) use binder::{Binder, Form, constant_value};
+pub(crate) use predicate::Predicate;
 pub(crate) use program::{Failure, Program};
+pub(crate) use sieve::Sieve;

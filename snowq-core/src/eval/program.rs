@@ -96,8 +96,9 @@ impl Program {
                     let keeps_form = matches!(step, Step::Pack(_)) || column.is_working_form();
                     self.borrowed[at] = (keeps_form && selected.is_none()).then_some(*position);
                     if self.borrowed[at].is_some() {
-                        column.prefetch_next(None);
-                    } else if keeps_form {
+                        continue;
+                    }
+                    if keeps_form {
                         batch.selection().pack(column, register.overwrite());
                     } else if batch.selection().packs_quickly(column) {
                         batch.selection().pack(column, self.packed.overwrite());
@@ -173,7 +174,6 @@ impl Program {
 
 /// Sets `rows` to the code of each row of `column`, or to `null_row`.
 fn lookup_rows(column: &Column, null_row: usize, rows: &mut Buffer<u32>) {
-    column.prefetch_next(None);
     rows.clear();
     each_int!(column.cells(), codes => rows.extend_mapped(codes, None, |code| code.wide() as u32));
     for (row, &null) in rows.iter_mut().zip(column.nulls().unwrap_or_default()) {

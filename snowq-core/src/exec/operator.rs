@@ -52,6 +52,12 @@ pub trait Operator: Send {
         Facts::of_type(field.ty, field.nullable)
     }
 
+    /// Asks for batches many times the usual size, with every row selected, and says whether they
+    /// will come. A source that only lends its rows can agree.
+    fn widen(&mut self) -> bool {
+        false
+    }
+
     /// An open copy for another worker, which shares this one's input and results.
     fn fork(&self) -> Option<BoxedOperator> {
         None

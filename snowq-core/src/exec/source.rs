@@ -29,6 +29,11 @@ pub trait MorselReader: Send + Sized + 'static {
         Facts::of_type(field.ty, field.nullable)
     }
 
+    /// See [`Operator::widen`].
+    fn widen(&mut self) -> bool {
+        false
+    }
+
     /// A reader of the same rows for another worker.
     fn fork(&self) -> Self;
 
@@ -114,6 +119,10 @@ impl<R: MorselReader> Operator for SourceOperator<R> {
 
     fn facts(&self, column: usize) -> Facts {
         self.reader.facts(column)
+    }
+
+    fn widen(&mut self) -> bool {
+        self.reader.widen()
     }
 
     fn fork(&self) -> Option<BoxedOperator> {

@@ -6,13 +6,13 @@ use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot};
 use crate::data::{Batch, Facts};
 use crate::{Error, Result};
 
-/// One worker's copy of a step that makes one batch of each batch of its input.
+/// One worker's copy of a step that makes batches of each batch of its input.
 pub(crate) trait Transform: Clone + Send + 'static {
     /// The operator's name in a profile.
     const NAME: &'static str;
 
     /// Binds kernels to `input`, which is prepared and has this extent.
-    fn bind(&mut self, input: &dyn Operator, extent: Extent);
+    fn bind(&mut self, ctx: &ExecutionContext, input: &mut dyn Operator, extent: Extent);
 
     /// What holds for an output column.
     fn facts(&self, input: &dyn Operator, column: usize) -> Facts;
@@ -21,6 +21,14 @@ pub(crate) trait Transform: Clone + Send + 'static {
     fn input_batch(&mut self) -> Option<&mut Batch> {
         None
     }
+
+    /// False while there is more to make of the input's last batch.
+    fn is_drained(&self) -> bool {
+        true
+    }
+
+    /// Drops what is left of the input's last batch.
+    fn reset(&mut self) {}
 
     /// Turns the input's batch into the output in `batch`. After an error, `batch` holds the rows
     /// that came before it.
@@ -62,11 +70,15 @@ impl<T: Transform> Operator for StreamOperator<T> {
             if let Some(error) = self.pending.take() {
                 return Err(error);
             }
-            let input = self.transform.input_batch().unwrap_or(batch);
-            if !self.input.next(ctx, input)? {
-                return Ok(false);
+            let mut rows_in = 0;
+            if self.transform.is_drained() {
+                let input = self.transform.input_batch().unwrap_or(batch);
+                if !self.input.next(ctx, input)? {
+                    return Ok(false);
+                }
+                rows_in = input.len();
             }
-            let (mut timer, rows_in) = (ctx.timer(self.slot), input.len());
+            let mut timer = ctx.timer(self.slot);
             self.pending = self.transform.apply(batch).err();
             timer.count(rows_in, batch.len());
             if !batch.is_empty() {
@@ -86,7 +98,7 @@ impl<T: Transform> Operator for StreamOperator<T> {
         }
         let extent = self.input.prepare(ctx)?;
         let _timer = ctx.timer(self.slot);
-        self.transform.bind(&*self.input, extent);
+        self.transform.bind(ctx, &mut *self.input, extent);
         Ok(*self.extent.insert(extent))
     }
 
@@ -102,6 +114,7 @@ impl<T: Transform> Operator for StreamOperator<T> {
 
     fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
         self.pending = None;
+        self.transform.reset();
         self.input.seek(ctx, morsel)
     }
 }

@@ -5,7 +5,7 @@ use snowq_plan::{Expr, Node, Plan};
 use crate::Result;
 use crate::data::{Batch, Facts};
 use crate::eval::{Binder, Program};
-use crate::exec::{BoxedOperator, Extent, Operator, StreamOperator, Transform};
+use crate::exec::{BoxedOperator, ExecutionContext, Extent, Operator, StreamOperator, Transform};
 use crate::kernels::FusedKernels;
 use crate::registry::BuildContext;
 
@@ -55,7 +55,7 @@ struct Project {
 impl Transform for Project {
     const NAME: &'static str = "Project";
 
-    fn bind(&mut self, input: &dyn Operator, extent: Extent) {
+    fn bind(&mut self, _: &ExecutionContext, input: &mut dyn Operator, extent: Extent) {
         let binder = Binder::new(input, extent, &self.kernels);
         self.program = (!self.computed.is_empty()).then(|| binder.bind(&self.computed));
     }

@@ -33,6 +33,7 @@ impl Scannable for DynTable {
             columns: columns.to_vec(),
             rows: 0..0,
             block: 0,
+            batches_at_once: 1,
         }))
     }
 }
@@ -46,6 +47,7 @@ struct TableScan {
     /// What is left of the morsel, and the block that it starts in.
     rows: Range<usize>,
     block: usize,
+    batches_at_once: usize,
 }
 
 impl MorselReader for TableScan {
@@ -62,6 +64,11 @@ impl MorselReader for TableScan {
 
     fn facts(&self, column: usize) -> Facts {
         self.table.facts(self.columns[column]).clone()
+    }
+
+    fn widen(&mut self) -> bool {
+        self.batches_at_once = 32;
+        true
     }
 
     fn fork(&self) -> Self {
@@ -81,7 +88,8 @@ impl MorselReader for TableScan {
         }
         let block = &self.table.blocks()[self.block];
         let start = self.rows.start - self.table.block_start(self.block);
-        let len = ctx.batch_size().min(self.rows.len()).min(block.len() - start);
+        let len =
+            (ctx.batch_size() * self.batches_at_once).min(self.rows.len()).min(block.len() - start);
         for (column, &position) in
             batch.start(self.columns.len(), len).iter_mut().zip(&self.columns)
         {

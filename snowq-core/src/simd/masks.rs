@@ -20,7 +20,25 @@ pub fn fill(mask: &mut Buffer<u64>, len: usize) {
 pub fn count_ones(mask: &[u64]) -> usize {
     vectorize(
         #[inline(always)]
-        || mask.iter().map(|word| word.count_ones() as usize).sum(),
+        move || mask.iter().map(|word| word.count_ones() as usize).sum(),
+    )
+}
+
+/// How many words from the start have at most `limit` set bits together.
+pub fn words_within(mask: &[u64], limit: usize) -> usize {
+    vectorize(
+        #[inline(always)]
+        move || {
+            let (mut words, mut ones) = (0, 0);
+            for word in mask {
+                ones += word.count_ones() as usize;
+                if ones > limit {
+                    break;
+                }
+                words += 1;
+            }
+            words
+        },
     )
 }
 
@@ -48,6 +66,9 @@ macro_rules! ranged {
                 const LANES: usize = 64 / size_of::<$ty>();
                 let ((blocks, tail), flip) = (values.as_chunks::<64>(), if invert { u64::MAX } else { 0 });
                 dispatch!(Level::new(), simd => for (word, block) in mask.iter_mut().zip(blocks) {
+                    if *word == 0 {
+                        continue;
+                    }
                     let mut inside = 0;
                     for (at, values) in block.as_chunks::<LANES>().0.iter().enumerate() {
                         let values = $vector::from_slice(simd, values);

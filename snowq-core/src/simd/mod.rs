@@ -2,7 +2,9 @@
 
 mod masks;
 
-pub use masks::{Ranged, compress, count_ones, each_one, fill, keep_zeros, positions};
+pub use masks::{
+    Ranged, compress, count_ones, each_one, fill, keep_zeros, positions, words_within,
+};
 
 use fearless_simd::{Level, Simd};
 

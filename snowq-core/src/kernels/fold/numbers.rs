@@ -126,6 +126,11 @@ impl Sum<i64> {
     }
 }
 
+#[inline(always)]
+fn or_zero<T: Default>(value: T, null: u8) -> T {
+    std::hint::select_unpredictable(null == 0, value, T::default())
+}
+
 /// Adds in the narrowest lanes that cannot overflow, with no checks.
 fn sum_ints<T: IntCell>(values: &[T], nulls: Option<&[u8]>) -> i128 {
     const STRETCH: usize = 1 << 15;
@@ -148,16 +153,13 @@ fn sum_ints<T: IntCell>(values: &[T], nulls: Option<&[u8]>) -> i128 {
         || {
             let mut total = 0;
             for (at, values) in values.chunks(STRETCH).enumerate() {
-                total +=
-                    match nulls {
-                        None => stretch(values.iter().copied()),
-                        Some(nulls) => {
-                            let rows = values.iter().zip(&nulls[at * STRETCH..]);
-                            stretch(rows.map(
-                                |(&value, &null)| if null == 0 { value } else { T::default() },
-                            ))
-                        }
-                    };
+                total += match nulls {
+                    None => stretch(values.iter().copied()),
+                    Some(nulls) => {
+                        let rows = values.iter().zip(&nulls[at * STRETCH..]);
+                        stretch(rows.map(|(&value, &null)| or_zero(value, null)))
+                    }
+                };
             }
             total
         },
@@ -212,25 +214,27 @@ fn sum_doubles<T: Copy + Default>(
 ) -> f64 {
     const LANES: usize = 16;
     let (blocks, tail) = values.as_chunks::<LANES>();
-    let or_zero = |value: T, null: u8| decode(if null == 0 { value } else { T::default() });
     let sums = vectorize(
         #[inline(always)]
         || {
             let mut sums = [0.0; LANES];
-            let mut add = |values: &[T; LANES], nulls: &[u8; LANES]| {
-                (0..LANES).for_each(|at| sums[at] += or_zero(values[at], nulls[at]));
-            };
-            match nulls {
-                None => blocks.iter().for_each(|values| add(values, &[0; LANES])),
-                Some(nulls) => blocks
-                    .iter()
-                    .zip(nulls.as_chunks().0)
-                    .for_each(|(values, nulls)| add(values, nulls)),
+            if let Some(nulls) = nulls {
+                for (values, nulls) in blocks.iter().zip(nulls.as_chunks::<LANES>().0) {
+                    for at in 0..LANES {
+                        sums[at] += decode(or_zero(values[at], nulls[at]));
+                    }
+                }
+            } else {
+                for values in blocks {
+                    for at in 0..LANES {
+                        sums[at] += decode(values[at]);
+                    }
+                }
             }
-            std::hint::black_box(sums)
+            sums
         },
     );
     let rest = (values.len() - tail.len()..values.len())
-        .map(|row| or_zero(values[row], nulls.map_or(0, |n| n[row])));
+        .map(|row| decode(or_zero(values[row], nulls.map_or(0, |nulls| nulls[row]))));
     sums.into_iter().chain(rest).sum()
 }

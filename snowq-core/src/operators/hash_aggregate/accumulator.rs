@@ -41,7 +41,11 @@ impl Updater {
 
     /// Folds each row into its group, or with no `groups`, into group 0.
     pub fn update(&self, states: &mut States, groups: Option<&[u32]>, operands: &Operands<'_>) {
-        let fused = self.fused.zip(groups).map(|(kernel, groups)| kernel(states, groups, operands));
+        // With no rows there may be no groups, and so no words for a fold to start at.
+        if groups.is_some_and(<[u32]>::is_empty) {
+            return;
+        }
+let fused = self.fused.zip(groups).map(|(kernel, groups)| kernel(states, groups, operands));
         for (fold, kernel) in
             self.folds.iter().filter(|(fold, _)| fused.is_none() || !fold.is_fusable())
         {
