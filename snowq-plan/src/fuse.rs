@@ -255,9 +255,12 @@ impl<'a> Folding<'a> {
         folding
     }
 
-    /// The words in a group's state.
+    /// The words in a group's state. A little padding keeps each state within one cache line.
     pub fn words(&self) -> usize {
-        self.folds.last().map_or(0, Fold::end)
+        match self.folds.last().map_or(0, Fold::end) {
+            words @ (3 | 6 | 7) => words.next_power_of_two(),
+            words => words,
+        }
     }
 
     /// The same state with a tally in its first word, in place of all the additive folds, if there

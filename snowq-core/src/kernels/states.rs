@@ -1,5 +1,7 @@
 //! The running state of each group.
 
+use std::hint::assert_unchecked;
+
 use super::Operands;
 use crate::data::Buffer;
 use crate::simd::prefetch;
@@ -86,9 +88,15 @@ pub fn fold_rows<const WORDS: usize>(
 /// Calls `visit` with each row from `first` on and its group. Four rows a turn make the loop's own
 /// cost small beside a short update.
 #[inline(always)]
+#[allow(unsafe_code)]
 pub(super) fn each_row(groups: &[u32], first: usize, mut visit: impl FnMut(usize, usize)) {
     let mut row = first;
     while row < groups.len().saturating_sub(3) {
+        // SAFETY: this is the loop's condition, in the form that removes the rows' bounds checks.
+        unsafe {
+            assert_unchecked(row < groups.len() && row + 1 < groups.len());
+            assert_unchecked(row + 2 < groups.len() && row + 3 < groups.len());
+        }
         visit(row, groups[row] as usize);
         visit(row + 1, groups[row + 1] as usize);
         visit(row + 2, groups[row + 2] as usize);

@@ -41,7 +41,7 @@ pub(crate) trait Keys: Default + Send + Sync + 'static {
 
     /// Offers each key of `from` in `range` as the next of this list, and keeps it if `decide` says
     /// that it is new. `decide` is given the key's word of `words` and a test of whether a place
-    /// holds that key, which is true of the next place; it gives the word's new value too.
+    /// holds that key, which may be asked of place 0 at any time; it gives the word's new value too.
     fn offer(
         &mut self,
         from: &Self,
@@ -51,8 +51,7 @@ pub(crate) trait Keys: Default + Send + Sync + 'static {
     ) {
         for (word, key) in words.iter_mut().zip(range.map(|at| from.key(at))) {
             let is_new;
-            (*word, is_new) =
-                decide(*word, &|id| id as usize == self.count() || self.is(id as usize, key));
+            (*word, is_new) = decide(*word, &|id| self.count() > 0 && self.is(id as usize, key));
             if is_new {
                 self.add(key);
             }

@@ -21,7 +21,7 @@ pub(crate) struct KeyTable<K> {
     pub keys: K,
     /// The number of a key, or `EMPTY`. The length is a power of two.
     slots: Buffer<u32>,
-    hasher: foldhash::quality::RandomState,
+    hasher: foldhash::fast::RandomState,
 }
 
 impl<K: Keys> KeyTable<K> {
@@ -35,7 +35,7 @@ impl<K: Keys> KeyTable<K> {
         let last = slots.len().wrapping_sub(1);
         ids.clear();
         ids.extend_with(range.len(), |at| {
-            (hasher.hash_one(from.key(range.start + at)) as usize & last) as u32
+            (spread(hasher, from.key(range.start + at)) & last) as u32
         });
         if slots.len() > 1 << 15 {
             ids.iter().for_each(|&slot| crate::simd::prefetch(slots, slot as usize));
@@ -49,10 +49,9 @@ impl<K: Keys> KeyTable<K> {
             |slot, is_same| {
                 let mut slot = slot as usize;
                 loop {
-                    // The key on offer has the number `next`, so an empty slot is a match too.
                     let is_new = slots[slot] == EMPTY;
-                    let id = select_unpredictable(is_new, next, slots[slot]);
-                    if is_same(id) {
+                    if is_new | is_same(select_unpredictable(is_new, 0, slots[slot])) {
+                        let id = select_unpredictable(is_new, next, slots[slot]);
                         slots[slot] = id;
                         next += u32::from(is_new);
                         return (id, is_new);
@@ -67,7 +66,7 @@ impl<K: Keys> KeyTable<K> {
         self.slots.clear();
         self.slots.resize(slots, EMPTY);
         for id in 0..self.keys.count() {
-            let mut slot = self.hasher.hash_one(self.keys.key(id)) as usize % slots;
+            let mut slot = spread(&self.hasher, self.keys.key(id)) % slots;
             while self.slots[slot] != EMPTY {
                 slot = (slot + 1) % slots;
             }
@@ -80,4 +79,10 @@ impl<K: Keys> KeyTable<K> {
         self.keys.remove_all();
         self.slots.fill(EMPTY);
     }
+}
+
+/// A hash whose low bits are fit for linear probing, even if the keys are a plain sequence.
+#[inline(always)]
+pub(crate) fn spread(hasher: &impl BuildHasher, key: impl std::hash::Hash) -> usize {
+    (hasher.hash_one(key).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize
 }

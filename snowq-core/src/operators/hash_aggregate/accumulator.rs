@@ -45,7 +45,7 @@ impl Updater {
         if groups.is_some_and(<[u32]>::is_empty) {
             return;
         }
-let fused = self.fused.zip(groups).map(|(kernel, groups)| kernel(states, groups, operands));
+        let fused = self.fused.zip(groups).map(|(kernel, groups)| kernel(states, groups, operands));
         for (fold, kernel) in
             self.folds.iter().filter(|(fold, _)| fused.is_none() || !fold.is_fusable())
         {
@@ -80,13 +80,9 @@ impl Accumulator {
             let count = aggregate.is_nullable(grouped).then_some(count);
             Output { fold, finish, count, aggregate: aggregate.clone() }
         };
+        let initial = updater.folds.iter().flat_map(|(_, kernel)| kernel.initial());
         Accumulator {
-            initial: updater
-                .folds
-                .iter()
-                .flat_map(|(_, kernel)| kernel.initial())
-                .copied()
-                .collect(),
+            initial: initial.copied().chain(std::iter::repeat(0)).take(folding.words()).collect(),
             outputs: aggregates.iter().zip(&folding.results).map(output).collect(),
             input: input.clone(),
             updater,

@@ -20,7 +20,7 @@ use crate::keys::{Keys, Partitioner};
 /// The rows at the start of a morsel that decide whether its keys repeat.
 const SAMPLE_ROWS: usize = 1024;
 /// The most rows or groups in one run, for each partition.
-const PIECE_ROWS: usize = 256;
+const PIECE_ROWS: usize = 128;
 /// The morsels between two looks at the size of the runs.
 const ROUND_MORSELS: usize = 32;
 /// Runs are folded when they hold this many rows for each group, and at least the least number.
@@ -61,7 +61,7 @@ impl<K: Keys> Worker<'_, K> {
             self.decide();
         }
         let held = self.staged.keys.count() + self.groups.groups();
-        if held >= PIECE_ROWS * self.partitioner.partitions().max(64) {
+        if held >= PIECE_ROWS * self.partitioner.partitions().max(128) {
             self.write_run(morsel);
         }
         Ok(())
