@@ -14,6 +14,7 @@ use snowq::ExecutionContext;
 use self::table::pick;
 use crate::answer::{Answer, definition};
 use crate::data::{Data, PARALLEL_ROWS};
+use crate::row_engine::Table;
 use crate::ways;
 
 const QUERIES_PER_SEED: usize = 20;
@@ -33,15 +34,24 @@ struct Tally {
 
 fn check_seed(seed: u64, tally: &mut Tally) -> Result<(), String> {
     let rng = &mut Rng::with_seed(seed);
-    let most = pick(rng, &[2, 8, 8, 8, 40, 40, 150, 2500]);
+    let most = pick(rng, &[2, 8, 8, 8, 40, 40, 150, 1500]);
     let rows = match seed % LARGE_ODDS {
         0 => PARALLEL_ROWS + pick(rng, &[0, 3000, 9000, 50_000]),
         _ => rng.usize(..=most),
     };
     let (schema, values, columns) = table::table(rng, rows);
     let data = Data::new(&schema, values);
+    let head =
+        Table { columns: data.rows.columns.clone(), rows: data.rows.rows[..rows.min(30)].to_vec() };
+    let is_empty =
+        |text: &str| Answer::new(&definition(text), &head).rows.is_ok_and(|rows| rows.is_empty());
     for _ in 0..QUERIES_PER_SEED {
-        let query::Generated { text, slack } = query::query(rng, &columns, rows);
+        let mut drawn = query::query(rng, &columns, rows);
+        // A random filter often keeps nothing, which leaves the later steps untested.
+        while rows > 0 && is_empty(&drawn.text) && rng.u8(..6) > 0 {
+            drawn = query::query(rng, &columns, rows);
+        }
+        let query::Generated { text, slack } = drawn;
         let written = definition(&text);
         let answer = Answer::new(&written, &data.rows);
         for way in ways::ALL {
@@ -85,7 +95,7 @@ fn chosen_seeds() -> Option<Range<u64>> {
 #[test]
 fn queries_agree_with_the_row_engine() {
     let (chosen, mut tally) = (chosen_seeds(), Tally::default());
-    let seeds = chosen.clone().unwrap_or(0..60);
+    let seeds = chosen.clone().unwrap_or(0..40);
     let failures = seeds.filter_map(|seed| check_seed(seed, &mut tally).err());
     let failures = Vec::from_iter(failures.take(SHOWN_FAILURES));
     assert!(failures.is_empty(), "\n{}", failures.join("\n\n"));

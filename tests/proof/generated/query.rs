@@ -31,7 +31,7 @@ struct Chain<'a> {
 
 /// A query of a table with these columns and this many rows.
 pub fn query(rng: &mut Rng, columns: &[Term], rows: usize) -> Generated {
-    let (may_fail, steps) = (rng.u8(..3) == 0, rng.usize(1..=4));
+    let (may_fail, steps) = (rng.bool(), rng.usize(1..=4));
     let mut chain = Chain {
         rng,
         columns: Vec::new(),
