@@ -1,6 +1,5 @@
 //! Owned values of any type, in any of their stored forms.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use snowq_plan::{Type, Value};
@@ -143,16 +142,60 @@ impl Array {
         each_stored!(&mut self.stored, column => column.values.reserve(more));
     }
 
-    /// Appends the `window` of `from`, or these `rows` of it. Both arrays are in working form.
-    pub fn append(&mut self, from: &Column, window: Range<usize>, rows: Option<&[u32]>) {
-        let nulls = from.nulls().map(|nulls| &nulls[window.clone()]);
-        let start = self.len();
-        each_stored!(&mut self.stored, own => own.extend(&from.values()[window], nulls, rows, |v| v));
+    /// Removes every row, and keeps the memory and the form.
+    pub fn clear(&mut self) {
+        if matches!(&self.coding, Coding::Text(strings) if !strings.is_dictionary()) {
+            return self.clear_as(Type::String);
+        }
+        each_stored!(&mut self.stored, column => column.clear());
+    }
+
+    /// Appends the first `len` rows of `from`, or these `rows` of it, and makes room for `room` more.
+    ///
+    /// The array is stored as its sources are for as long as they agree, and then in working form.
+    pub fn append(&mut self, from: &Column, len: usize, rows: Option<&[u32]>, room: usize) {
+        let is_alike = |own: &mut Array| {
+            own.coding == *from.coding()
+                && each_cells!(from.cells(), v => stored_like(&mut own.stored, v).is_some())
+        };
+        if self.is_empty() && !is_alike(self) {
+            self.gather(from, Some(&[]));
+        }
+        self.reserve(room);
+        let nulls = from.nulls().map(|nulls| &nulls[..len]);
+        if is_alike(self) {
+            return each_cells!(from.cells(), values => if let Some(own) = stored_like(&mut self.stored, values) {
+                own.extend(&values[..len], nulls, rows, |value| value);
+            });
+        }
+        let is_own_text = matches!(&self.coding, Coding::Text(s) if Arc::strong_count(s) == 1 && !s.is_dictionary());
+        if !self.is_working_form() || self.ty == Type::String && !is_own_text {
+            let old = Column::from(std::mem::replace(self, Array::new(from.ty())));
+            self.reserve(old.len() + room);
+            self.append_decoded(&old, None);
+        }
+        self.append_decoded(&from.slice(0..len), rows);
+    }
+
+    fn append_decoded(&mut self, from: &Column, rows: Option<&[u32]>) {
+        let (start, mut decoded) = (self.len(), Column::default());
+        decoded.overwrite().decode(from, rows);
+        each_stored!(&mut self.stored, own => own.extend(decoded.values(), decoded.nulls(), None, |v| v));
         if let (Stored::I64(own), Coding::Text(strings), Some(source)) =
             (&mut self.stored, &mut self.coding, from.strings())
         {
             let strings = Arc::make_mut(strings);
             own.values[start..].iter_mut().for_each(|code| *code = strings.push(source.get(*code)));
+        }
+    }
+
+    /// Whether kernels can read the array as it is.
+    #[inline]
+    pub(super) fn is_working_form(&self) -> bool {
+        match (self.ty, &self.stored) {
+            (Type::Bool, stored) => matches!(stored, Stored::I8(_)),
+            (Type::Double, stored) => matches!(stored, Stored::F64(_)),
+            (_, stored) => matches!(stored, Stored::I64(_)),
         }
     }
 
@@ -165,19 +208,30 @@ impl Array {
 
     /// Becomes a copy of `from`, or of its `rows`, in working form.
     pub fn decode(&mut self, from: &Column, rows: Option<&[u32]>) {
-        if from.is_working_form() {
-            return self.gather(from, rows);
-        }
-        let (ty, nulls) = (from.ty(), from.nulls());
+        self.decode_range(from, 0..from.len(), rows);
+    }
+
+    /// As [`decode`](Self::decode), of the rows of `from` in `range`.
+    pub fn decode_range(
+        &mut self,
+        from: &Column,
+        range: std::ops::Range<usize>,
+        rows: Option<&[u32]>,
+    ) {
+        let (ty, nulls) = (from.ty(), from.nulls().map(|nulls| &nulls[range.clone()]));
         match (from.coding(), from.cells()) {
-            (Coding::Decimal(scale), cells) => each_int!(cells, codes => {
-                let scale = *scale;
+            (_, Cells::F64(values)) => {
+                self.reset(ty).extend(&values[range], nulls, rows, |value| value)
+            }
+            (&Coding::Decimal(scale), cells) => each_int!(cells, codes => {
                 let decode = move |code| scale.decode(IntCell::wide(code) as i32);
-                self.reset(ty).extend(codes, nulls, rows, decode);
+                self.reset(ty).extend(&codes[range], nulls, rows, decode);
             }),
-            (_, Cells::I64(flags)) => self.reset(ty).extend(flags, nulls, rows, i8::wrap),
+            (_, cells) if ty == Type::Bool => each_int!(cells, flags => {
+                self.reset(ty).extend(&flags[range], nulls, rows, |flag| i8::from(flag != 0));
+            }),
             (coding, cells) => each_int!(cells, values => {
-                self.reset_coded(ty, coding).extend(values, nulls, rows, IntCell::wide);
+                self.reset_coded(ty, coding).extend(&values[range], nulls, rows, IntCell::wide);
             }),
         }
     }
@@ -191,4 +245,9 @@ fn cleared<T: Cell>(stored: &mut Stored) -> &mut TypedColumn<T> {
     let column = T::stored(stored).expect("stored as T just above");
     column.clear();
     column
+}
+
+#[inline]
+fn stored_like<'a, T: Cell>(stored: &'a mut Stored, _: &[T]) -> Option<&'a mut TypedColumn<T>> {
+    T::stored(stored)
 }

@@ -129,11 +129,7 @@ impl Column {
     /// Whether kernels can read the column as it is; see [`Array`].
     #[inline]
     pub fn is_working_form(&self) -> bool {
-        match (self.ty(), &self.array.stored) {
-            (Type::Bool, stored) => matches!(stored, Stored::I8(_)),
-            (Type::Double, stored) => matches!(stored, Stored::F64(_)),
-            (_, stored) => matches!(stored, Stored::I64(_)),
-        }
+        self.array.is_working_form()
     }
 
     /// The stored numbers of a column that is known to be stored as `T`.

@@ -117,7 +117,7 @@ impl Program {
                     };
                     let mut columns = SmallVec::<[&Column; 8]>::new();
                     operands.iter().for_each(|at| columns.push(column(at)));
-                    let operands = Operands::new(&columns, 0..rows, &mut self.zeros);
+                    let operands = Operands::new(&columns, rows, &mut self.zeros);
                     let operands = Operands { faulty, result: *result, ..operands };
                     faulty |= kernel(&operands, register.overwrite());
                 }

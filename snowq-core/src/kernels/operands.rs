@@ -1,7 +1,5 @@
 //! What a kernel reads, and the loop that writes its result.
 
-use std::ops::Range;
-
 use snowq_plan::Type;
 
 use super::Lane;
@@ -12,7 +10,7 @@ use crate::data::{Array, Buffer, Column, Strings};
 #[derive(Clone, Copy, Debug)]
 pub struct Operands<'a> {
     pub(crate) columns: &'a [&'a Column],
-    pub(crate) start: usize,
+
     pub(crate) rows: usize,
     /// At least `rows` zeros: the marks of a column that has none.
     pub(crate) zeros: &'a [u8],
@@ -23,24 +21,13 @@ pub struct Operands<'a> {
 }
 
 impl<'a> Operands<'a> {
-    /// These `rows` of `columns`, which have no faults. `zeros` is memory to reuse.
+    /// The first `rows` of `columns`, which have no faults. `zeros` is memory to reuse.
     #[inline]
-    pub(crate) fn new(
-        columns: &'a [&'a Column],
-        rows: Range<usize>,
-        zeros: &'a mut Buffer<u8>,
-    ) -> Self {
-        if zeros.len() < rows.len() {
-            zeros.resize(rows.len(), 0);
+    pub(crate) fn new(columns: &'a [&'a Column], rows: usize, zeros: &'a mut Buffer<u8>) -> Self {
+        if zeros.len() < rows {
+            zeros.resize(rows, 0);
         }
-        Operands {
-            columns,
-            start: rows.start,
-            rows: rows.len(),
-            zeros,
-            faulty: false,
-            result: Type::Null,
-        }
+        Operands { columns, rows, zeros, faulty: false, result: Type::Null }
     }
 
     /// A reader of an operand that has no nulls.
@@ -52,19 +39,14 @@ impl<'a> Operands<'a> {
     /// A reader of an operand that may have nulls or faults.
     #[inline(always)]
     pub fn marked<T: Operand<'a>>(&self, operand: usize) -> Marked<'a, T> {
-        let marks = self.columns[operand].nulls().map_or(self.zeros, |marks| &marks[self.start..]);
+        let marks = self.columns[operand].nulls().unwrap_or(self.zeros);
         Marked(self.plain(operand), &marks[..self.rows])
     }
 
-    /// An operand in any form, with the null bytes of its [`range`](Self::range).
+    /// An operand in any form, with the null bytes of its rows.
     pub(super) fn stored(&self, operand: usize) -> (&'a Column, Option<&'a [u8]>) {
         let column = self.columns[operand];
-        (column, column.nulls().map(|nulls| &nulls[self.range()]))
-    }
-
-    /// The rows of the columns that count.
-    pub(super) fn range(&self) -> Range<usize> {
-        self.start..self.start + self.rows
+        (column, column.nulls().map(|nulls| &nulls[..self.rows]))
     }
 
     pub(super) fn has_marks(&self, operand: usize) -> bool {
@@ -119,7 +101,7 @@ macro_rules! stored_as {
 
             #[inline(always)]
             fn values(operands: &Operands<'a>, operand: usize) -> &'a [$cell] {
-                &operands.columns[operand].values()[operands.start..][..operands.rows]
+                &operands.columns[operand].values()[..operands.rows]
             }
 
             #[inline(always)]

@@ -112,7 +112,7 @@ impl Fold for Sum<i64> {
 
     fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
         let (column, nulls) = operands.stored(operand.unwrap_or(0));
-        let total = each_int!(column.cells(), values => sum_ints(&values[operands.range()], nulls));
+        let total = each_int!(column.cells(), values => sum_ints(&values[..operands.rows], nulls));
         Self::add_total(state, total);
     }
 }
@@ -194,7 +194,7 @@ impl Fold for Sum<f64> {
     }
 
     fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
-        let ((column, nulls), range) = (operands.stored(operand.unwrap_or(0)), operands.range());
+        let ((column, nulls), range) = (operands.stored(operand.unwrap_or(0)), ..operands.rows);
         let total = match *column.coding() {
             Coding::Decimal(scale) => each_int!(column.cells(), codes => {
                 sum_doubles(&codes[range], nulls, move |code| scale.decode(code.wide() as i32))

@@ -59,7 +59,7 @@ impl Worker {
         }
         self.slots.clear();
         let columns = self.input.read(batch, &grouping.layout, &mut self.slots)?;
-        let operands = Operands::new(&columns, 0..batch.len(), &mut self.zeros);
+        let operands = Operands::new(&columns, batch.len(), &mut self.zeros);
         let groups = (!grouping.key_facts.is_empty()).then_some(&self.slots[..]);
         updater.update(&mut self.states, groups, &operands);
         Ok(())

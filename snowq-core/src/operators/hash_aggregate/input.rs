@@ -23,10 +23,12 @@ pub(super) struct Input {
 }
 
 impl Input {
+    /// `form` is that of the operands.
     pub fn bind(
         binder: &Binder<'_>,
         keys: &[Expr],
         folding: &Folding<'_>,
+        form: Form,
         tally: Option<(&[Expr], &KeyLayout)>,
     ) -> Input {
         let form = |operand| {
@@ -34,7 +36,7 @@ impl Input {
             if keys.is_empty() && readers.all(|fold| fold.reduces_stored()) {
                 Form::Stored
             } else {
-                Form::Working
+                form
             }
         };
         let operands = folding.operands.iter().enumerate().map(|(at, &expr)| (expr, form(at)));

@@ -21,7 +21,7 @@ use self::input::Input;
 use self::tally::Tally;
 use crate::Result;
 use crate::data::{Batch, Buffer, Column, Facts};
-use crate::eval::Binder;
+use crate::eval::{Binder, Form};
 use crate::exec::{
     BoxedOperator, ExecutionContext, Extent, MorselReader, Pipeline, Slot, SourceOperator,
 };
@@ -103,7 +103,7 @@ impl MorselReader for HashAggregate {
         let timer = ctx.timer(slot);
         let (root, extent) = (pipeline.root(), pipeline.extent());
         let (binder, folding) = (Binder::new(root, extent, kernels), Folding::new(aggregates));
-        let mut input = Input::bind(&binder, keys, &folding, None);
+        let mut input = Input::bind(&binder, keys, &folding, Form::Working, None);
         let key_facts = input.key_facts();
         let mut grouping = Grouping {
             layout: KeyLayout::new(keys.iter().map(|key| key.ty).zip(key_facts.iter().cloned())),
@@ -122,8 +122,11 @@ impl MorselReader for HashAggregate {
             && let Some((tally, fields, rest)) = Tally::new(&folding, slots, root, kernels)
             && tally.capacity() >= ctx.batch_size()
         {
-            input = Input::bind(&binder, keys, &rest, Some((&fields, &tally.layout)));
+            input =
+                Input::bind(&binder, keys, &rest, Form::Working, Some((&fields, &tally.layout)));
             grouping.tally = Some(tally);
+        } else if slots.is_none() {
+            input = Input::bind(&binder, keys, &folding, Form::Stored, None);
         }
         let grouping = Arc::new(grouping);
         drop(timer);

@@ -110,7 +110,7 @@ pub(super) fn drain<K: Keys>(
 ) -> Result<Box<dyn Groups>> {
     let (extent, types) = (pipeline.extent(), &input.operand_types);
     let least = if extent.morsels.is_some() { 1 } else { 16 };
-    let partitions = (extent.rows >> 16).next_power_of_two().clamp(least, 1024);
+    let partitions = (extent.rows >> 15).next_power_of_two().clamp(least, 1024);
     let new_worker = |_| Worker::<K> {
         grouping,
         input: input.clone(),

@@ -27,16 +27,13 @@ impl<K: Keys> Rows<K> {
     /// Adds the operands of the keys that were just added.
     pub fn add_operands(&mut self, columns: &[&Column], len: usize) {
         for (own, column) in self.operands.iter_mut().zip(columns) {
-            own.overwrite().append(column, 0..len, None);
+            own.overwrite().append(column, len, None, 0);
         }
     }
 
     pub fn clear(&mut self) {
         self.keys.remove_all();
-        for column in &mut self.operands {
-            let ty = column.ty();
-            column.overwrite().clear_as(ty);
-        }
+        self.operands.iter_mut().for_each(|column| column.overwrite().clear());
     }
 }
 
@@ -49,6 +46,7 @@ pub(super) struct GroupTable<K> {
     pub ids: Buffer<u32>,
     places: Buffer<u32>,
     zeros: Buffer<u8>,
+    decoded: Vec<Column>,
 }
 
 impl<K: Keys> GroupTable<K> {
@@ -71,11 +69,14 @@ impl<K: Keys> GroupTable<K> {
     ) {
         self.table.number(keys, range.clone(), &mut self.ids);
         accumulator.grow(&mut self.states, self.table.keys.count());
-        accumulator.updater.update(
-            &mut self.states,
-            Some(&self.ids),
-            &Operands::new(columns, range, &mut self.zeros),
-        );
+        self.decoded.resize_with(columns.len(), Column::default);
+        let mut operands = SmallVec::<[&Column; 8]>::new();
+        for (decoded, column) in self.decoded.iter_mut().zip(columns) {
+            decoded.overwrite().decode_range(column, range.clone(), None);
+            operands.push(decoded);
+        }
+        let operands = Operands::new(&operands, range.len(), &mut self.zeros);
+        accumulator.updater.update(&mut self.states, Some(&self.ids), &operands);
     }
 
     pub fn add_rows(&mut self, accumulator: &Accumulator, rows: &Rows<K>, range: Range<usize>) {
@@ -137,8 +138,7 @@ impl<K: Keys> Store<K> {
         self.rows.keys.make_room(room);
         self.rows.keys.add_from(&from.keys, order);
         for (own, column) in self.rows.operands.iter_mut().zip(&from.operands) {
-            own.overwrite().reserve(room);
-            own.overwrite().append(column, 0..column.len(), Some(order));
+            own.overwrite().append(column, column.len(), Some(order), room);
         }
         start
     }
