@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Aggregate, Expr, ExprKind, Node, Plan, Schema};
+use crate::{Aggregate, Expr, ExprKind, Node, Plan, Schema, SortKey};
 
 /// The symbol and precedence of an operator that stands between its arguments.
 fn infix(name: &str) -> Option<(&'static str, u8)> {
@@ -102,6 +102,43 @@ impl Plan {
                 let options = options.iter().map(|(key, value)| format!("{} = {value}", name(key)));
                 format!("Extension {} [{}]", extension.escape_debug(), list(options))
             }
+            Node::Join { kind, keys, condition, .. } => {
+                let [left, right] = [0, 1].map(|side| &self.inputs[side].schema);
+                let key = |&(l, r): &(usize, usize)| {
+                    format!("{} == {}", name(&left[l].name), name(&right[r].name))
+                };
+                let both = Schema::new(left.iter().chain(right.iter()).cloned());
+                let condition =
+                    condition.as_ref().map(|condition| format!(" if {}", condition.show(&both)));
+                format!(
+                    "Join {kind:?} on [{}]{}",
+                    list(keys.iter().map(key)),
+                    condition.unwrap_or_default()
+                )
+            }
+            Node::Sort { keys, top } => {
+                let key = |key: &SortKey| match name(&input[key.column].name) {
+                    name if key.descending => format!("desc({name})"),
+                    name => name,
+                };
+                let keys = list(keys.iter().map(key));
+                match &top[..] {
+                    [] => format!("Sort [{keys}]"),
+                    top => format!(
+                        "TopK {} by [{keys}]",
+                        Vec::from_iter(top.iter().map(show)).join(" + ")
+                    ),
+                }
+            }
+            Node::Limit { offset, count } => {
+                let part = |word, number: &Option<Expr>| {
+                    number.as_ref().map_or(String::new(), |n| format!("{word}{}", show(n)))
+                };
+                format!("Limit{}{}", part(" ", count), part(" after ", offset))
+            }
+            Node::Concat => "Concat".to_owned(),
+            Node::Shared { id, .. } => format!("Shared #{id}"),
+            Node::Scalars { .. } => "Scalars".to_owned(),
             Node::Filter { predicate } => format!("Filter {}", show(predicate)),
             Node::Project { columns } => {
                 format!("Project [{}]", list(columns.iter().map(show).enumerate().map(named)))

@@ -27,7 +27,7 @@ pub fn shapes(plan: &Plan) -> Vec<Shape> {
 fn plan_shapes(plan: &Plan, shapes: &mut Vec<Shape>) {
     plan.inputs.iter().for_each(|input| plan_shapes(input, shapes));
     let mut pending: Vec<&Expr> = match &plan.node {
-        Node::Filter { predicate } => {
+        Node::Filter { predicate } | Node::Join { condition: Some(predicate), .. } => {
             predicate.conjuncts().into_iter().filter(|term| comparison(term).is_none()).collect()
         }
         Node::HashAggregate { keys, aggregates } => {
@@ -45,7 +45,7 @@ fn plan_shapes(plan: &Plan, shapes: &mut Vec<Shape>) {
             keys.iter().chain(folding.operands).collect()
         }
         Node::Project { columns } => columns.iter().collect(),
-        Node::Scan { .. } | Node::Extension { .. } => Vec::new(),
+        _ => Vec::new(),
     };
     while let Some(expr) = pending.pop() {
         match fuse(expr) {

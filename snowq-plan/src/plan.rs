@@ -53,6 +53,72 @@ pub enum Node {
         /// Its settings.
         options: Options,
     },
+    /// Matches the rows of two inputs. Positions count through the left's columns, then the right's.
+    Join {
+        /// Which rows are given.
+        kind: JoinKind,
+        /// Pairs of a left and a right column of one type, each counted within its own input, that
+        /// must be equal and not null. With none, every pair of rows is tried.
+        keys: Vec<(usize, usize)>,
+        /// What else must be true of a pair.
+        condition: Option<Expr>,
+        /// The columns to give, in rising order: only the left's for a semi or an anti join.
+        columns: Vec<usize>,
+    },
+    /// Orders rows, stably and with nulls last.
+    Sort {
+        /// The first decides first.
+        keys: Vec<SortKey>,
+        /// If there are any, only as many rows are needed as these constant Int64s add up to.
+        top: Vec<Expr>,
+    },
+    /// Skips some rows, and stops after some. Each number is a constant Int64.
+    Limit {
+        /// The rows to skip.
+        offset: Option<Expr>,
+        /// The most rows to give after those.
+        count: Option<Expr>,
+    },
+    /// Gives the rows of each input in turn. Their columns have the same types, in the same order.
+    Concat,
+    /// Gives the rows of its input, which is computed once for all the nodes with this `id`.
+    Shared {
+        /// Nodes with one id have equal inputs.
+        id: usize,
+        /// The positions of the input's columns to give, in rising order.
+        columns: Vec<usize>,
+    },
+    /// Gives the rows of its second input, in whose expressions the columns of the first input's
+    /// one row are parameters.
+    Scalars {
+        /// The position of the parameter that the first column is. The others follow it.
+        first: usize,
+    },
+}
+
+/// Which rows a join gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JoinKind {
+    /// Each matching pair.
+    Inner,
+    /// Those, and each left row that matches nothing, with nulls on the right.
+    Left,
+    /// Those, and likewise each right row that matches nothing.
+    Full,
+    /// Each left row that matches something, once.
+    Semi,
+    /// Each left row that matches nothing.
+    Anti,
+}
+
+/// A column to sort by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SortKey {
+    /// Its position.
+    pub column: usize,
+    /// Whether greater values come first.
+    pub descending: bool,
 }
 
 /// One aggregate over the rows of a group.
@@ -125,6 +191,12 @@ impl Node {
             Node::Filter { .. } => "filter",
             Node::Project { .. } => "project",
             Node::HashAggregate { .. } => "hash_aggregate",
+            Node::Join { .. } => "join",
+            Node::Sort { .. } => "sort",
+            Node::Limit { .. } => "limit",
+            Node::Concat => "concat",
+            Node::Shared { .. } => "shared",
+            Node::Scalars { .. } => "scalars",
             Node::Extension { .. } => "extension",
         }
     }
@@ -133,6 +205,10 @@ impl Node {
     pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         match self {
             Node::Scan { .. } | Node::Extension { .. } => Vec::new(),
+            Node::Concat | Node::Shared { .. } | Node::Scalars { .. } => Vec::new(),
+            Node::Join { condition, .. } => condition.iter_mut().collect(),
+            Node::Sort { top, .. } => top.iter_mut().collect(),
+            Node::Limit { offset, count } => offset.iter_mut().chain(count).collect(),
             Node::Filter { predicate } => vec![predicate],
             Node::Project { columns } => columns.iter_mut().collect(),
             Node::HashAggregate { keys, aggregates } => keys

@@ -1,6 +1,9 @@
 //! Rewrites of checked plans. None changes a result, or makes a query fail that would not as written.
 
 mod prune;
+mod share;
+
+pub use share::inline_single_uses;
 
 use crate::Plan;
 

@@ -16,6 +16,12 @@ fn keep(plan: &mut Plan, mut wanted: Vec<bool>) -> Vec<bool> {
             wanted.fill(true);
             narrow_input(plan, vec![true; plan.inputs[0].schema.len()]);
         }
+        Node::Join { .. }
+        | Node::Sort { .. }
+        | Node::Limit { .. }
+        | Node::Concat
+        | Node::Shared { .. }
+        | Node::Scalars { .. } => wanted.fill(true),
         Node::Filter { .. } => wanted = narrow_input(plan, wanted),
         Node::Project { columns } => {
             retain(columns, &wanted);
