@@ -43,6 +43,9 @@ pub use snowq_plan as plan;
 #[doc = include_str!("../docs/language.md")]
 pub mod language {}
 
+#[doc = include_str!("../docs/plans.md")]
+pub mod plans {}
+
 /// All that generated code names. It may change in any version.
 #[doc(hidden)]
 pub mod __private {

@@ -1,5 +1,6 @@
 //! `snowq query`, `snowq plan` and `snowq run`.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{fs, io};
@@ -20,7 +21,7 @@ use crate::tables::{NamedPath, Tables, is_standard_input, named_path, read_once}
 pub struct Written {
     /// The query, unless --file gives it. Then CSV files, each a table named after it; `-` is `stdin`
     #[arg(value_name = "QUERY FILE", required_unless_present = "file")]
-    arguments: Vec<PathBuf>,
+    arguments: Vec<OsString>,
     /// Read the query from a file
     #[arg(long, value_name = "QUERY.snowq")]
     file: Option<PathBuf>,

@@ -1,5 +1,6 @@
 //! The files that a command reads: their names, options and types.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -116,9 +117,10 @@ impl Declaration {
 
 impl Tables {
     /// Each table: `files` under their own names, then those of `--table`.
-    pub fn paths(&self, files: &[PathBuf]) -> Result<Vec<NamedPath>, Failure> {
-        let all =
-            Vec::from_iter(files.iter().map(|file| NamedPath::of(file)).chain(self.table.clone()));
+    pub fn paths(&self, files: &[OsString]) -> Result<Vec<NamedPath>, Failure> {
+        let all = Vec::from_iter(
+            files.iter().map(|file| NamedPath::of(file.as_ref())).chain(self.table.clone()),
+        );
         for (at, NamedPath { name, .. }) in all.iter().enumerate() {
             if all[..at].iter().any(|earlier| earlier.name == *name) {
                 let hint = "name one of them with --table NAME=PATH";
