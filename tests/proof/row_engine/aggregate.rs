@@ -153,15 +153,27 @@ impl Grouping {
         if self.keys.is_empty() {
             groups.insert(Key(Vec::new()), fresh());
         }
-        let mut add = |row: Row| {
-            let key = self.keys.iter().map(|(_, key)| key.value(&row)).collect::<Result<_, _>>()?;
-            let states = groups.entry(Key(key)).or_insert_with(fresh);
-            self.aggregates.iter().zip(states).try_for_each(|(a, state)| a.add(state, &row))
-        };
         for row in input.rows {
-            add(row?).map_err(|fault| Failure { fault, is_first: input.is_ordered })?;
+            let row = row?;
+            let mut add = || {
+                let key = self.keys.iter().map(|(_, key)| key.value(&row));
+                let states =
+                    groups.entry(Key(key.collect::<Result<_, _>>()?)).or_insert_with(fresh);
+                self.aggregates.iter().zip(states).try_for_each(|(a, state)| a.add(state, &row))
+            };
+            add().map_err(|fault| {
+                // Keys and aggregates are computed in no specified order.
+                let is_first = input.is_ordered && self.faults(&row).all(|other| other == fault);
+                Failure { fault, is_first }
+            })?;
         }
         Ok(groups)
+    }
+
+    fn faults(&self, row: &Row) -> impl Iterator<Item = Fault> {
+        let of_keys = self.keys.iter().filter_map(|(_, key)| key.value(row).err());
+        of_keys
+            .chain(self.aggregates.iter().filter_map(|a| a.add(&mut State::default(), row).err()))
     }
 
     fn finish(&self, (key, states): (Key, Vec<State>)) -> Result<Row, Failure> {

@@ -38,8 +38,7 @@ pub enum Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub fault: Fault,
-    /// Whether the rows had a specified order there. If not, another engine may meet another fault
-    /// first.
+    /// Whether the language puts this fault first. If not, an engine may meet another before it.
     pub is_first: bool,
 }
 
