@@ -97,7 +97,8 @@ fn every_dialect_gives_the_same_rows() {
     let expected = [[Int64(1), text("x")], [Null, Null], [Int64(2), text("y")]];
     for delimiter in [",", ";", "\t", "|"] {
         for newline in ["\n", "\r\n", "\r", "\r\r\n"] {
-            for file in ["a,b\n1,x\n,\n2,y\n", "\u{feff}\"a\",b\n1,x\n,\n2,y", "\na,b\n\n1,x\n,\n2,y\n\n"]
+            for file in
+                ["a,b\n1,x\n,\n2,y\n", "\u{feff}\"a\",b\n1,x\n,\n2,y", "\na,b\n\n1,x\n,\n2,y\n\n"]
             {
                 let file = file.replace(',', delimiter).replace('\n', newline);
                 assert_eq!(read(&file, &[Type::Int64, Type::String]).unwrap(), expected);
@@ -172,7 +173,8 @@ fn a_cell_that_does_not_fit_is_an_error() {
     let required = |name, ty| CsvFile::open(file.path(), Schema::new([Field::required(name, ty)]));
     assert_fails(load(&required("b", Type::String).unwrap()), (3, "b"), "", "Option");
     let message = load(&required("a", Type::Int64).unwrap()).unwrap_err().to_string();
-    let expected = "line 3, column \"a\": the cell is null; make the field an `Option` to allow that";
+    let expected =
+        "line 3, column \"a\": the cell is null; make the field an `Option` to allow that";
     assert_eq!(message, format!("{}, {expected}: `NA`", file.path().display()));
 }
 
@@ -239,8 +241,11 @@ fn a_pipe_can_be_scanned_again() {
 
 fn random_field(random: &mut fastrand::Rng) -> String {
     let (len, is_quoted) = (random.choice([0, 1, 2, 5, 5, 90]).unwrap(), random.u8(..3) == 0);
-    let pieces: &[&str] =
-        if is_quoted { &["x", "é", ",", "\n", "\r", "\"\""] } else { &["x", "é", " ", "5\"", "5\"\""] };
+    let pieces: &[&str] = if is_quoted {
+        &["x", "é", ",", "\n", "\r", "\"\""]
+    } else {
+        &["x", "é", " ", "5\"", "5\"\""]
+    };
     let inner: String = (0..len).map(|_| *random.choice(pieces).unwrap()).collect();
     if is_quoted { format!("\"{inner}\"") } else { inner }
 }

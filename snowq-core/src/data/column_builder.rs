@@ -6,19 +6,12 @@ use std::sync::Arc;
 use snowq_plan::Type;
 
 use super::decimal::{MAX_DIGITS, Scale};
+use super::dictionary::OwnText;
 use super::typed::{Stored, each_stored};
 use super::{
-    Array, Bounds, Buffer, Cell, Cells, Coding, Column, IntCell, Interner, Storage, Strings,
-    TypedColumn, each_int,
+    Array, Bounds, Buffer, Cell, Cells, Coding, Column, IntCell, Storage, Strings, TypedColumn,
+    each_int,
 };
-
-/// Text that a builder has copied.
-#[derive(Default)]
-pub(super) struct OwnText {
-    pub strings: Strings,
-    /// Present while `strings` has no repeats.
-    pub interner: Option<Interner>,
-}
 
 /// Collects the rows of one column into blocks, each of them one [`Array`].
 pub struct ColumnBuilder {
@@ -42,8 +35,7 @@ impl ColumnBuilder {
             sealed: Vec::new(),
             block: Array { ty, ..Array::default() },
             capacity,
-            text: interns
-                .then(|| OwnText { interner: Some(Interner::default()), ..OwnText::default() }),
+            text: interns.then(OwnText::interning),
             decoded: Column::default(),
             codes: Buffer::new(),
         }
@@ -64,6 +56,7 @@ impl ColumnBuilder {
                 self.append_doubles(from, rows, if is_first { Some(0) } else { self.digits() });
             }
             (_, Cells::F64(values)) => self.append_as(values, from.nulls(), rows),
+            (_, Cells::I64(values)) if rows.is_none() => self.append_narrowed(values, from.nulls()),
             (_, cells) => each_int!(cells, values => self.append_ints(values, from.nulls(), rows)),
         }
     }
@@ -98,7 +91,7 @@ impl ColumnBuilder {
 
     fn append_narrowed(&mut self, values: &[i64], nulls: Option<&[u8]>) {
         let width = each_stored!(&self.block.stored, column => cell_size(column));
-        match Bounds::of(values, None).width().max(width) {
+        match if width < 8 { Bounds::of(values, None).width().max(width) } else { width } {
             1 => self.widened::<i8>().extend(values, nulls, None, i8::wrap),
             2 => self.widened::<i16>().extend(values, nulls, None, i16::wrap),
             4 => self.widened::<i32>().extend(values, nulls, None, i32::wrap),
@@ -133,8 +126,13 @@ impl ColumnBuilder {
     /// Appends Doubles as decimals of at least `digits` digits if they allow it, else as they are.
     fn append_doubles(&mut self, from: &Column, rows: Option<&[u32]>, digits: Option<u8>) {
         let (mut decoded, mut codes) = (mem::take(&mut self.decoded), mem::take(&mut self.codes));
-        decoded.overwrite().decode(from, rows);
-        let values = decoded.values::<f64>();
+        let from = if rows.is_none() && from.is_working_form() {
+            from
+        } else {
+            decoded.overwrite().decode(from, rows);
+            &decoded
+        };
+        let values = from.values::<f64>();
         let mut scales = digits.into_iter().flat_map(|least| least..=MAX_DIGITS).map(Scale::new);
         let coding = scales.find(|scale| scale.encode(values, &mut codes));
         let coding = coding.map_or(Coding::Plain, Coding::Decimal);
@@ -144,12 +142,12 @@ impl ColumnBuilder {
             if !old.is_empty() {
                 // The earlier rows may not fit the new scale either, so both go round again.
                 self.append_doubles(&old, None, self.digits());
-                return self.append_doubles(&decoded, None, self.digits());
+                return self.append_doubles(from, None, self.digits());
             }
         }
         match coding {
-            Coding::Plain => self.append_as(values, decoded.nulls(), None),
-            _ => self.append_narrowed(&codes, decoded.nulls()),
+            Coding::Plain => self.append_as(values, from.nulls(), None),
+            _ => self.append_narrowed(&codes, from.nulls()),
         }
         (self.decoded, self.codes) = (decoded, codes);
     }
@@ -159,20 +157,12 @@ impl ColumnBuilder {
             self.copy_borrowed_text();
         }
         let (mut decoded, mut codes) = (mem::take(&mut self.decoded), mem::take(&mut self.codes));
-        let OwnText { strings, interner } = self.text.get_or_insert_default();
         decoded.overwrite().decode(from, rows);
-        let (given, source) = (decoded.values::<i64>(), from.strings().expect("a String column"));
-        let text = |row| if decoded.is_null(row) { "" } else { source.get(given[row]) };
-        codes.clear();
-        match interner {
-            Some(interner) => {
-                codes.extend_with(given.len(), |row| interner.intern(strings, text(row)))
-            }
-            None => codes.extend_with(given.len(), |row| strings.push(text(row))),
-        }
-        if strings.count() > self.storage.dictionary_limit() {
-            *interner = None;
-        }
+        self.text.get_or_insert_default().add(
+            &decoded,
+            self.storage.dictionary_limit(),
+            &mut codes,
+        );
         self.append_narrowed(&codes, decoded.nulls());
         // Holding on to the source's strings would keep their owner from reusing them.
         decoded.overwrite().coding = Coding::Plain;
@@ -204,7 +194,7 @@ impl ColumnBuilder {
 
     /// Every block, the open one last.
     pub(super) fn into_blocks(mut self) -> Vec<Column> {
-        let own = self.text.map(|text| Coding::Text(Arc::new(text.strings)));
+        let own = self.text.map(|text| Coding::Text(Arc::new(Strings::concat(text.into_parts()))));
         self.sealed.push(self.block);
         let finish = |mut block: Array| {
             match &own {

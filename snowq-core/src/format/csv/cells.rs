@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use memchr::memchr_iter;
 use snowq_plan::{Field, Type};
 
 use super::fault::Fault;
 use super::index::Index;
 use super::values::{Bools, Dates, Doubles, Ints, Nulls, Spelling, Timestamps};
+use super::words::{STRIP, Strip};
 use crate::data::{Array, Buffer};
 use crate::simd::vectorize;
 
@@ -59,29 +61,59 @@ impl Rows<'_> {
     ) -> Result<(), (usize, Misfit)> {
         let column = out.reset::<S::Value>(field.ty);
         column.values.resize(self.index.len(), S::Value::default());
-        let (values, nulls, bytes) = (&mut column.values[..], &mut column.nulls, self.bytes);
         // A marker such as -999 must not be taken for a value.
         let is_quick = self.markers.iter().all(|marker| S::parse(trim(marker)).is_none());
-        vectorize(
-            #[inline(always)]
-            move || {
-                for (row, (span, slot)) in self.index.spans(place).zip(values).enumerate() {
-                    let cell = inside_quotes(bytes, span);
-                    if is_quick && let Some(value) = S::quick(bytes, cell.clone()) {
-                        *slot = value;
-                        continue;
+        let (mut strip, mut missed) = (Strip::new(), [1; STRIP]);
+        for (values, first) in column.values.chunks_mut(STRIP).zip((0..).step_by(STRIP)) {
+            if is_quick {
+                match self.gather(place, first..first + values.len(), S::WORDS, &mut strip) {
+                    1 if S::WORDS.0 == 1 => read_quickly::<S, 1>(&strip, values, &mut missed),
+                    3 if S::WORDS.1 == 3 => read_quickly::<S, 3>(&strip, values, &mut missed),
+                    2 if S::WORDS.0 <= 2 && 2 <= S::WORDS.1 => {
+                        read_quickly::<S, 2>(&strip, values, &mut missed);
                     }
-                    match self.value::<S>(cell).map_err(|misfit| (row, misfit))? {
-                        Some(value) => *slot = value,
-                        None => self.set_null(field, nulls, row)?,
-                    }
+                    _ => unreachable!("a count within `S::WORDS`"),
                 }
-                Ok(())
-            },
-        )
+            }
+            for at in memchr_iter(1, &missed[..values.len()]) {
+                let row = first + at;
+                let cell = inside_quotes(self.bytes, self.index.span(row, place));
+                let value = self.value::<S>(cell).map_err(|misfit| (row, misfit))?;
+                values[at] = value.unwrap_or_default();
+                if value.is_none() {
+                    self.set_null(field, &mut column.nulls, row)?;
+                }
+            }
+        }
+        Ok(())
     }
 
+    /// Fills `strip` with some rows of a column, and gives the number of words that each has.
     #[inline(never)]
+    fn gather(
+        &self,
+        place: usize,
+        rows: Range<usize>,
+        (fewest, most): (usize, usize),
+        strip: &mut Strip,
+    ) -> usize {
+        let (bytes, len) = (self.bytes, rows.len());
+        // Numbers have quotes in all rows or in none. One that is the exception is merely missed.
+        let is_quoted = bytes[self.index.span(rows.start, place).start] == b'"';
+        let span = self.index.span_by_row(place);
+        match is_quoted {
+            true => strip.gather(bytes, len, move |at| inside_quotes(bytes, span(rows.start + at))),
+            false => strip.gather(bytes, len, move |at| span(rows.start + at)),
+        }
+        let longest = vectorize(
+            #[inline(always)]
+            || strip.lens[..len].iter().fold(0, |longest, &len| len.max(longest)),
+        );
+        let count = (longest as usize).div_ceil(8).clamp(fewest, most);
+        strip.widen(bytes, len, count);
+        count
+    }
+
     fn value<S: Spelling>(&self, cell: Range<usize>) -> Result<Option<S::Value>, Misfit> {
         let cell = self.bytes[cell].trim_ascii();
         if cell.is_empty() || self.is_marker(cell) {
@@ -95,15 +127,29 @@ impl Rows<'_> {
 
     fn texts(&self, place: usize, field: &Field, out: &mut Array) -> Result<(), (usize, Misfit)> {
         let (column, strings) = out.reset_text();
-        column.values.resize(self.index.len(), 0);
-        let mut unescaped = String::new();
-        for (row, (span, code)) in self.index.spans(place).zip(&mut *column.values).enumerate() {
-            let raw = &self.text[span.start - self.text_offset..span.end - self.text_offset];
-            let text = unquote(raw, &mut unescaped);
-            if raw.is_empty() || self.is_marker(text.as_bytes()) {
-                self.set_null(field, &mut column.nulls, row)?;
-            } else {
-                *code = strings.push(text);
+        let (text, offset, span) = (self.text, self.text_offset, self.index.span_by_row(place));
+        let (mut strip, mut unescaped) = (Strip::new(), String::new());
+        for first in (0..self.index.len()).step_by(STRIP) {
+            let len = STRIP.min(self.index.len() - first);
+            strip.gather(self.bytes, len, move |at| span(first + at));
+            let parts = strip.ends[..len]
+                .iter()
+                .zip(&strip.lens)
+                .map(|(&end, &len)| (end - len) as usize - offset..end as usize - offset);
+            if self.markers.is_empty() && strip.is_plain_text(len) {
+                let code = strings.push_parts(text, parts);
+                column.values.extend_with(len, |at| code + at as i64);
+                continue;
+            }
+            for (part, row) in parts.zip(first..) {
+                let raw = &text[part];
+                let cell = unquote(raw, &mut unescaped);
+                if raw.is_empty() || self.is_marker(cell.as_bytes()) {
+                    self.set_null(field, &mut column.nulls, row)?;
+                    column.values.push(0);
+                } else {
+                    column.values.push(strings.push(cell));
+                }
             }
         }
         Ok(())
@@ -137,6 +183,23 @@ pub(super) fn is_usual_null(cell: &[u8]) -> bool {
 #[inline(always)]
 pub(super) fn is_marker(markers: &[String], cell: &[u8]) -> bool {
     markers.iter().any(|marker| trim(marker).eq_ignore_ascii_case(cell.trim_ascii()))
+}
+
+/// Sets `values` from `strip`, and `missed` to 1 for each that needs the full parser.
+fn read_quickly<S: Spelling, const N: usize>(
+    strip: &Strip,
+    values: &mut [S::Value],
+    missed: &mut [u8; STRIP],
+) {
+    vectorize(
+        #[inline(always)]
+        move || {
+            for row in 0..values.len().min(STRIP) {
+                let (value, is_read) = S::quick::<N>(strip.get(row));
+                (values[row], missed[row]) = (value, u8::from(!is_read));
+            }
+        },
+    );
 }
 
 fn trim(text: &str) -> &[u8] {

@@ -52,19 +52,24 @@ impl Index {
 
     /// The bytes of one field, with its quotes.
     pub fn span(&self, row: usize, field: usize) -> Range<usize> {
-        let at = row * self.width + field;
-        let start = if field == 0 { self.starts[row] } else { self.ends[at - 1] + 1 };
-        start as usize..self.ends[at] as usize
+        self.span_by_row(field)(row)
+    }
+
+    /// The [`span`](Self::span) of a field in any row, for a loop over rows.
+    #[inline(always)]
+    pub fn span_by_row(&self, field: usize) -> impl Fn(usize) -> Range<usize> + Copy {
+        let (ends, width) = (self.ends.get(field..).unwrap_or_default(), self.width);
+        let (starts, step, gap) = match field {
+            0 => (&self.starts[..], 1, 0),
+            _ => (self.ends.get(field - 1..).unwrap_or_default(), width, 1),
+        };
+        move |row| starts[row * step] as usize + gap..ends[row * width] as usize
     }
 
     /// The [`span`](Self::span) of a field in each row.
     #[inline(always)]
     pub fn spans(&self, field: usize) -> impl Iterator<Item = Range<usize>> {
-        let rows = self.ends[..self.len() * self.width].chunks_exact(self.width);
-        rows.zip(&self.starts).map(move |(ends, &first)| {
-            let start = if field == 0 { first } else { ends[field - 1] + 1 };
-            start as usize..ends[field] as usize
-        })
+        (0..self.len()).map(self.span_by_row(field))
     }
 
     /// Keeps at most the first `rows` rows.

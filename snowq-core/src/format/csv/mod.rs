@@ -16,6 +16,7 @@ mod masks;
 mod scan;
 mod split;
 mod values;
+mod words;
 mod write;
 
 use std::path::Path;
