@@ -87,7 +87,7 @@ fn rows_keep_their_order_on_any_number_of_threads() {
 #[test]
 fn only_selected_rows_are_written() {
     let (mut batch, mut out) = (numbers(4).blocks()[0].clone(), Vec::new());
-    batch.selection_mut().retain(&[0, 1, 0, 1]);
+    batch.selection_mut().retain(&[0b1010], 4);
     write_rows(&ExecutionContext::new(), &[batch], &mut out).unwrap();
     assert_eq!(out, b"1\n3\n");
 }
