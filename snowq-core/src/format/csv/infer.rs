@@ -198,33 +198,62 @@ impl Survey<'_> {
     }
 }
 
-/// The [`kind`] of a plain number or date, and `None` for others. It reads 17 bytes from the start.
+/// The [`kind`] of a plain number or time, and `None` for others. It may read 20 bytes.
 #[inline(always)]
 fn quick_kind(bytes: &[u8], cell: Range<usize>) -> Option<Kinds> {
-    const ONES: u128 = u128::MAX / 0xff;
-    const DASHES: u128 = 0x80 << 32 | 0x80 << 56;
-    let is_negative = bytes[cell.start] == b'-';
-    let start = cell.start + usize::from(is_negative);
-    let (text, len) = (bytes[start..].first_chunk::<16>()?, cell.end.wrapping_sub(start));
-    if !(1..=16).contains(&len) {
-        return None;
+    let text = bytes[cell.start..].first_chunk::<20>()?;
+    let len = cell.end.wrapping_sub(cell.start);
+    if len >= 10 && text[4] == b'-' {
+        return quick_time(text, len);
     }
-    let digits = u128::from_le_bytes(*text) ^ (ONES * u128::from(b'0'));
-    // The top bit of each byte of the cell that is not a digit.
-    let others =
-        (((digits & (ONES * 0x7f)) + ONES * 0x76) | digits) & (ONES * 0x80) >> (128 - 8 * len);
-    if others & others.wrapping_sub(1) != 0 {
-        let is_date = (others == DASHES) & (len == 10) & !is_negative & (text[0] < b'9');
-        let [month, day] = [5, 8].map(|at| u16::from_be_bytes([text[at], text[at + 1]]));
-        let up_to = |last: &[u8; 2]| u16::from_be_bytes(*b"01")..=u16::from_be_bytes(*last);
-        let exists = up_to(b"12").contains(&month) & up_to(b"28").contains(&day);
-        return (is_date & (text[4] == b'-') & (text[7] == b'-') & exists).then_some(DATE);
-    }
+    let sign = usize::from(text[0] == b'-');
+    let (text, len) = (&text[sign..], len.wrapping_sub(sign));
+    let others = match len {
+        1..=8 => non_digits(text, len).into(),
+        9..=16 => {
+            u128::from(non_digits(text, 8)) | u128::from(non_digits(&text[8..], len - 8)) << 64
+        }
+        _ => return None,
+    };
     let whole = (others.trailing_zeros() as usize / 8).min(len);
-    let is_number = (whole > 0) & ((others == 0) | (text[whole % 16] == b'.'));
+    let has_one_point = (others & others.wrapping_sub(1) == 0) & (text[whole] == b'.');
+    let is_number = (whole > 0) & ((others == 0) | has_one_point);
     // Every integer below 9e15 is exact as a Double.
     let is_unusual = (text[0] == b'0') & (whole > 1) | (whole == 16) & (text[0] == b'9');
     (is_number & !is_unusual).then_some(if others == 0 { INTEGER } else { FRACTION })
+}
+
+/// The top bit of each of the first `len` bytes, from 1 to 8, that is not a digit.
+#[inline(always)]
+fn non_digits(text: &[u8], len: usize) -> u64 {
+    const ONES: u64 = u64::MAX / 0xff;
+    let word = text.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+    let digits = word ^ (ONES * u64::from(b'0'));
+    (((digits & (ONES * 0x7f)) + ONES * 0x76) | digits) & ((ONES * 0x80) >> (64 - 8 * len))
+}
+
+/// Takes `2024-01-31` and `2024-01-31T10:00:00`, with or without a `Z`, but no 29 February.
+#[inline(always)]
+fn quick_time(text: &[u8; 20], len: usize) -> Option<Kinds> {
+    const MONTH_DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let has_marks = |from: usize, [a, b]: [usize; 2], mark: u8| {
+        let marks = 0x80 << (8 * a) | 0x80 << (8 * b);
+        (non_digits(&text[from..], 8) == marks)
+            & (text[from + a] == mark)
+            & (text[from + b] == mark)
+    };
+    let pair = |at: usize| (text[at] & 0xf) * 10 + (text[at + 1] & 0xf);
+    let has_form = has_marks(0, [4, 7], b'-') & has_marks(2, [2, 5], b'-');
+    let last_day = *MONTH_DAYS.get(usize::from(pair(5)))?;
+    if !(has_form & (pair(0) < 99) & (1..=last_day).contains(&pair(8))) {
+        return None;
+    }
+    if len == 10 {
+        return Some(DATE);
+    }
+    let has_form = has_marks(11, [2, 5], b':') & matches!(text[10], b'T' | b' ');
+    let ends = (len == 19) | (len == 20) & (text[19] == b'Z');
+    (has_form & ends & (pair(11) < 24) & (pair(14) < 60) & (pair(17) < 60)).then_some(TIMESTAMP)
 }
 
 /// The kind of a cell that has no quotes around it.
@@ -280,11 +309,21 @@ mod tests {
 
     #[test]
     fn the_quick_path_agrees_with_the_full_one() {
-        const NOISE: &[u8] = b"001239.-+e \xff\xb0";
-        let seeds =
-            ["0", "-7", "0.5", "-12.", "8999999999999999", "1234567.12345678", "2024-02-28"];
+        const NOISE: &[u8] = b"0012369.-+e :TZ\xff\xb0";
+        let seeds = [
+            "0",
+            "-7",
+            "0.5",
+            "-12.",
+            "8999999999999999",
+            "1234567.12345678",
+            "2024-02-28",
+            "9899-12-31",
+            "2024-04-30T23:59:59",
+            "0000-01-01 00:00:00Z",
+        ];
         let mut random = fastrand::Rng::with_seed(1);
-        for round in 0..50_000 {
+        for round in 0..100_000 {
             let mut cell = seeds[round % seeds.len()].as_bytes().to_vec();
             let is_seed = round < seeds.len();
             for _ in 0..if is_seed { 0 } else { random.usize(1..4) } {
