@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use snowq::data::{Batch, Column};
 use snowq::exec::{BoxedOperator, Operator};
 use snowq::plan::build::{col, scan, sum};
-use snowq::plan::{Options, Schema, Type, Value};
+use snowq::plan::{Field, Options, Schema, Type, Value};
 use snowq::registry::{BuildContext, Extension};
-use snowq::{DynQuery, ExecutionContext, Registry, Result};
+use snowq::{DynQuery, DynTable, ExecutionContext, Registry, Result};
 
 use crate::{rows, tables};
 
@@ -69,6 +69,15 @@ fn total(edit: fn(&mut Batch)) -> Result<DynQuery> {
 #[test]
 fn an_extension_gets_every_column() {
     assert_eq!(rows(total(|batch| assert_eq!(batch.columns().len(), 2))), [[Value::Int64(45)]]);
+}
+
+#[test]
+fn it_may_pass_on_the_long_columns_behind_a_selective_filter() {
+    let schema = Schema::new([Field::required("a", Type::Int64)]);
+    let table =
+        DynTable::from_rows(schema, &Vec::from_iter((0..9000).map(|a| vec![(a % 100).into()])));
+    let built = scan("t").filter(col("a").eq(7)).extension("edit", Options::default());
+    assert_eq!(rows(registry(|_| ()).query(&built, [("t", table.unwrap().into())])).len(), 90);
 }
 
 #[test]

@@ -43,6 +43,10 @@ impl Operator for Guard {
             check(batch, &self.schema, ctx.batch_size()).map_err(|fault| {
                 Error::Execution(format!("the extension {:?} gave a bad batch: {fault}", self.name))
             })?;
+            if let Some(len) = batch.rows().map(<[u32]>::len) {
+                // This leaves the selection with only its list of rows, which is what was checked.
+                batch.selection_mut().keep_range(0..len);
+            }
             if !batch.is_empty() {
                 return Ok(true);
             }
@@ -57,11 +61,15 @@ impl Operator for Guard {
 }
 
 fn check(batch: &Batch, schema: &Schema, most_rows: usize) -> Result<(), String> {
-    let len = batch.physical_len();
+    let len = batch.len();
     if len > most_rows {
         return Err(format!("it has {len} rows, but the batch size is {most_rows}"));
     }
-    if batch.rows().and_then(<[u32]>::last).is_some_and(|&last| last as usize >= len) {
+    if batch
+        .rows()
+        .and_then(<[u32]>::last)
+        .is_some_and(|&last| last as usize >= batch.physical_len())
+    {
         return Err("it selects a row past its last".to_owned());
     }
     for (column, field) in batch.columns().iter().zip(schema.iter()) {
