@@ -163,7 +163,8 @@ impl Spelling for Timestamps {
         let seconds = days * 86_400 + ((hour * 60 + minute) * 60 + second) as i64;
         let micros = seconds.wrapping_mul(1_000_000);
         let joint = cell.word(1) >> 56;
-        let is_joined = (cell.len == 19) & ((joint == b'T'.into()) | (joint == b' '.into()));
+        let is_joined =
+            (cell.len == 19) & ((joint == u64::from(b'T')) | (joint == u64::from(b' ')));
         (micros, is_date & is_time & is_joined & (micros <= *time::MICROS.end()))
     }
 }
