@@ -16,7 +16,7 @@ pub enum DynSource {
     /// A table or a file.
     Scannable(Arc<dyn Scannable>),
     /// Another query, whose plan becomes part of this one's.
-    Query(DynQuery),
+    Query(Box<DynQuery>),
 }
 
 impl DynSource {
@@ -43,7 +43,7 @@ impl From<DynTable> for DynSource {
 
 impl From<DynQuery> for DynSource {
     fn from(query: DynQuery) -> Self {
-        DynSource::Query(query)
+        DynSource::Query(Box::new(query))
     }
 }
 

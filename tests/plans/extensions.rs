@@ -48,7 +48,11 @@ impl Operator for Editing {
     }
 
     fn next(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
-        self.1.next(ctx, batch).inspect(|&found| found.then(|| (self.0.edit)(batch)).unwrap_or(()))
+        let found = self.1.next(ctx, batch)?;
+        if found {
+            (self.0.edit)(batch);
+        }
+        Ok(found)
     }
 
     fn close(&mut self, ctx: &ExecutionContext) {
