@@ -157,6 +157,10 @@ impl Exprs<'_> {
     }
 
     pub fn condition(&mut self, depth: u32) -> String {
+        // A comparison is never null, so only a Bool column shows what logic makes of a null.
+        if self.rng.u8(..8) == 0 {
+            return format!("({}{})", pick(self.rng, &["", "!"]), self.leaf(Type::Bool).text);
+        }
         let kind = self.rng.u8(..if depth == 0 { 8 } else { 13 });
         if kind >= 8 {
             let [a, b] = self.pair(Type::Bool, depth).map(|term| term.text);

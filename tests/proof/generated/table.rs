@@ -119,8 +119,8 @@ pub fn any_value(rng: &mut Rng, ty: Type) -> Value {
 
 /// A table of `rows` rows, with a term for each column.
 pub fn table(rng: &mut Rng, rows: usize) -> (Schema, Vec<Vec<Value>>, Vec<Term>) {
-    let mut types = vec![Type::Int64, Type::Double, Type::String];
-    types.extend((0..rng.usize(1..6)).map(|_| pick(rng, &[&TYPES[..2], &TYPES].concat())));
+    let mut types = vec![Type::Int64, Type::Double, Type::String, Type::Bool];
+    types.extend((0..rng.usize(1..5)).map(|_| pick(rng, &[&TYPES[..2], &TYPES].concat())));
     let (mut fields, mut all, mut terms) = (Vec::new(), vec![Vec::new(); rows], Vec::new());
     for (at, ty) in types.into_iter().enumerate() {
         let name = format!("{}{at}", ty.to_string().to_lowercase());

@@ -23,13 +23,15 @@ pub fn apply<'a>(step: &StepKind, input: Relation<'a>, constants: &Constants) ->
             select(input, outputs)
         }
         StepKind::Derive(outputs) => {
-            let outputs = resolve(outputs, scope);
+            let mut outputs = resolve(outputs, scope);
             for new in columns_of(&outputs) {
                 match columns.iter_mut().find(|(name, _)| *name == new.0) {
                     Some(old) => *old = new,
                     None => columns.push(new),
                 }
             }
+            // Of two faults in one row, that of the leftmost column is reported.
+            outputs.sort_by_key(|(new, _)| columns.iter().position(|(name, _)| name == new));
             each(input, columns, move |mut row| {
                 row.extend(compute(&outputs, &row)?);
                 Ok(Some(row))
