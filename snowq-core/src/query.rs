@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use snowq_plan::{Expr, ExprKind, Node, Plan, Schema, Value, check, definition, encoding, rewrite};
+use snowq_plan::{Expr, Node, Plan, Schema, Value, check, definition, encoding, rewrite};
 
 use crate::data::DynTable;
 use crate::exec::{self, BoxedOperator, ExecutionContext};
@@ -122,13 +122,10 @@ impl DynQuery {
         parameters: Vec<Value>,
     ) -> DynQuery {
         let mut plan: Plan = encoding::decode(plan).expect("a plan from this version's macro");
-        let mut fill = |leaf: &mut Expr| {
-            if let ExprKind::Parameter(position, value) = &mut leaf.kind {
-                *value = parameters[*position].clone();
+        plan.edit_parameters(|position, value| {
+            if let Some(given) = parameters.get(*position) {
+                value.clone_from(given);
             }
-        };
-        plan.edit(&mut |plan| {
-            plan.node.expressions_mut().into_iter().for_each(|e| e.edit_leaves(&mut fill))
         });
         let has_subqueries = sources.iter().any(|source| matches!(source, DynSource::Query(_)));
         let kernels = FusedKernels::default().with(kernels);
@@ -156,14 +153,23 @@ impl DynQuery {
                 }
             }
         }
+        // The ids and positions of a spliced plan move past all those that are in use.
+        let has_queries = given.iter().any(|source| matches!(source, DynSource::Query(_)));
+        let mut unused = if has_queries { plan.number_limit() } else { 0 };
         plan.edit(&mut |plan| {
             let Node::Scan { source, columns, .. } = &mut plan.node else { return };
             let (first, first_extension) = firsts[*source];
             let DynSource::Query(query) = &given[*source] else { return *source = first };
             let mut input = query.plan.clone();
+            let shift = unused;
+            unused += input.number_limit();
+            input.edit_parameters(|position, _| *position += shift);
             input.edit(&mut |plan| match &mut plan.node {
                 Node::Scan { source, .. } => *source += first,
                 Node::Extension { index, .. } => *index += first_extension,
+                Node::Shared { id: number, .. } | Node::Scalars { first: number } => {
+                    *number += shift
+                }
                 _ => {}
             });
             let columns = columns.iter().map(|&at| Expr::column(at, &input.schema[at])).collect();
@@ -195,6 +201,7 @@ impl DynQuery {
             sources: &self.sources,
             extensions: &self.registry.extensions,
             kernels: &self.kernels,
+            shared: Default::default(),
         };
         self.registry.build(&context, &self.plan)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use snowq_plan::{Options, Plan, Schema, check, definition};
+use snowq_plan::{Node, Options, Plan, Schema, check, definition};
 
 use crate::exec::{BoxedOperator, ExecutionContext};
 use crate::kernels::FusedKernels;
@@ -15,6 +15,7 @@ pub struct BuildContext<'a> {
     pub(crate) sources: &'a [Arc<dyn Scannable>],
     pub(crate) extensions: &'a [Arc<dyn Extension>],
     pub(crate) kernels: &'a FusedKernels,
+    pub(crate) shared: operators::SharedChains,
 }
 
 /// Makes an operator from its definition and the operators of its inputs.
@@ -87,8 +88,31 @@ impl Registry {
         DynQuery::checked(self, query, tables).map(DynQuery::rewritten)
     }
 
+    /// `rest`, with the values of a scalar sub-query in it. Running that first lets kernels and
+    /// scans treat them as the constants that they are.
+    fn with_scalars(
+        &self,
+        context: &BuildContext<'_>,
+        first: usize,
+        row: &Plan,
+        mut rest: Plan,
+    ) -> Result<Plan> {
+        let table =
+            crate::exec::collect(context.execution, &mut *self.build(context, row)?, false)?;
+        let values = table.rows().next().unwrap_or_default();
+        rest.edit_parameters(|position, value| {
+            if let Some(found) = position.checked_sub(first).and_then(|column| values.get(column)) {
+                value.clone_from(found);
+            }
+        });
+        Ok(rest)
+    }
+
     /// The operators of `plan`, not yet open.
     pub fn build(&self, context: &BuildContext<'_>, plan: &Plan) -> Result<BoxedOperator> {
+        if let (Node::Scalars { first }, [row, rest]) = (&plan.node, &plan.inputs[..]) {
+            return self.build(context, &self.with_scalars(context, *first, row, rest.clone())?);
+        }
         let kind = plan.node.kind();
         let Some((_, create)) = self.creators.iter().find(|(name, _)| *name == kind) else {
             return Err(Error::Execution(format!("no operator is registered as {kind:?}")));

@@ -113,8 +113,13 @@ impl Expr {
 
     /// The terms that `&&` joins, in order, or else just this one.
     pub fn conjuncts(&self) -> Vec<&Expr> {
-        match self.call_of("and") {
-            Some(terms) => terms.iter().flat_map(Expr::conjuncts).collect(),
+        self.terms_of("and")
+    }
+
+    /// The terms that the operator with this name joins, in order, or else just this one.
+    pub fn terms_of(&self, name: &str) -> Vec<&Expr> {
+        match self.call_of(name) {
+            Some(terms) => terms.iter().flat_map(|term| term.terms_of(name)).collect(),
             None => vec![self],
         }
     }

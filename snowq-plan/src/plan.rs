@@ -220,6 +220,30 @@ impl Node {
 }
 
 impl Plan {
+    /// Calls `edit` on the position and the value of every parameter.
+    pub fn edit_parameters(&mut self, mut edit: impl FnMut(&mut usize, &mut crate::Value)) {
+        let mut leaf = |leaf: &mut Expr| {
+            if let crate::ExprKind::Parameter(position, value) = &mut leaf.kind {
+                edit(position, value);
+            }
+        };
+        self.edit(&mut |plan| {
+            plan.node.expressions_mut().into_iter().for_each(|e| e.edit_leaves(&mut leaf))
+        });
+    }
+
+    /// A number above the id of every shared chain and the position of every parameter.
+    pub fn number_limit(&mut self) -> usize {
+        let mut limit = 0;
+        self.edit_parameters(|position, _| limit = limit.max(*position + 1));
+        self.edit(&mut |plan| match plan.node {
+            Node::Shared { id, .. } => limit = limit.max(id + 1),
+            Node::Scalars { first } => limit = limit.max(first + plan.inputs[0].schema.len()),
+            _ => {}
+        });
+        limit
+    }
+
     /// Calls `edit` on each operator, inputs first.
     pub fn edit(&mut self, edit: &mut impl FnMut(&mut Plan)) {
         self.inputs.iter_mut().for_each(|input| input.edit(edit));

@@ -177,6 +177,15 @@ impl Array {
         self.append_decoded(&from.slice(0..len), rows);
     }
 
+    /// Fills an empty array in working form with `from`, or its `rows`. Unless it is a dictionary,
+    /// text is copied, so that the rest of its strings can be freed.
+    pub fn append_copy(&mut self, from: &Column, rows: Option<&[u32]>) {
+        match from.strings() {
+            Some(strings) if !strings.is_dictionary() => self.append_decoded(from, rows),
+            _ => self.gather(from, rows),
+        }
+    }
+
     fn append_decoded(&mut self, from: &Column, rows: Option<&[u32]>) {
         let (start, mut decoded) = (self.len(), Column::default());
         decoded.overwrite().decode(from, rows);

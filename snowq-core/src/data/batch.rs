@@ -107,6 +107,16 @@ impl Batch {
         &self.columns
     }
 
+    /// The selected rows of one column, packed into `scratch` unless that is all of them.
+    #[inline]
+    pub fn packed<'a>(&'a self, column: usize, scratch: &'a mut Column) -> &'a Column {
+        if self.rows().is_none() {
+            return &self.columns[column];
+        }
+        self.selection.pack(&self.columns[column], scratch.overwrite());
+        scratch
+    }
+
     /// The columns, to replace some with others of the same length.
     #[inline]
     pub fn columns_mut(&mut self) -> &mut [Column] {

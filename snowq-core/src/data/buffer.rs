@@ -161,6 +161,18 @@ impl<T: Copy> Buffer<T> {
     }
 }
 
+impl Buffer<u64> {
+    /// The words, for several threads to change at once.
+    pub fn as_atomic(&mut self) -> &[std::sync::atomic::AtomicU64] {
+        if self.is_empty() {
+            return &[];
+        }
+        // SAFETY: an `AtomicU64` is a `u64` aligned to 8 bytes, which each of these is, and the
+        // exclusive borrow keeps every other access away for as long as the slice lives.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len) }
+    }
+}
+
 /// Fills all of `out`, which is as long as `rows`. Four rows a turn keep the loop's own cost small.
 #[inline]
 fn gather<A: Copy, T>(out: &mut [MaybeUninit<T>], from: &[A], rows: &[u32], map: impl Fn(A) -> T) {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use hashbrown::HashTable;
 
 use super::Buffer;
+use crate::simd::prefetch;
 
 /// A list of strings, found by code. Code 0 is always the empty string.
 #[derive(Clone, Debug)]
@@ -55,6 +56,25 @@ impl Strings {
         let bytes = &self.bytes[self.ends[code]..self.ends[code + 1]];
         // SAFETY: by the invariant on `bytes`, this range is a copy of one `&str`.
         unsafe { std::str::from_utf8_unchecked(bytes) }
+    }
+
+    /// The code of `text` in a dictionary.
+    pub fn find(&self, text: &str) -> Option<i64> {
+        let (mut low, mut high) = (0, self.count() as i64);
+        while low + 1 < high {
+            let middle = (low + high) / 2;
+            (low, high) = if self.get(middle) <= text { (middle, high) } else { (low, middle) };
+        }
+        (self.get(low) == text).then_some(low)
+    }
+
+    /// Asks the CPU for the strings with these codes, which need not be valid.
+    pub fn prefetch(&self, codes: &[i64]) {
+        codes.iter().for_each(|&code| prefetch(&self.ends, code as usize));
+        codes
+            .iter()
+            .filter_map(|&code| self.ends.get(code as usize))
+            .for_each(|&start| prefetch(&self.bytes, start));
     }
 
     /// Every string, in the order of the codes.

@@ -76,6 +76,27 @@ impl DynTable {
         DynTable { schema, data: Arc::new(Data { blocks, starts, summaries }) }
     }
 
+    /// A table of one batch, which has every row selected and fits `schema`.
+    pub(crate) fn of_batch(schema: Schema, batch: Batch) -> Self {
+        DynTable::from_blocks(schema, Vec::from_iter(Some(batch).filter(|batch| !batch.is_empty())))
+    }
+
+    /// All the rows as one batch, which is a copy unless there is one block.
+    pub fn as_batch(&self) -> Batch {
+        Batch::unchecked(self.len(), (0..self.schema.len()).map(|at| self.column(at)).collect())
+    }
+
+    /// A table of these columns, which shares their memory.
+    pub fn pick(&self, columns: &[usize]) -> DynTable {
+        let pick = |block: &Batch| {
+            Batch::unchecked(
+                block.len(),
+                columns.iter().map(|&at| block.columns()[at].clone()).collect(),
+            )
+        };
+        DynTable::from_blocks(self.schema.pick(columns), self.blocks().iter().map(pick).collect())
+    }
+
     /// The names and types of the columns.
     pub fn schema(&self) -> &Schema {
         &self.schema

@@ -14,7 +14,8 @@ use crate::kernels::{Fault, FusedKernel, FusedKernels, matrix};
 /// Binds expressions over the output of one operator.
 pub(crate) struct Binder<'a> {
     schema: &'a Schema,
-    input: Option<(&'a dyn Operator, Extent)>,
+    /// What is known of each column, and about how many rows there are.
+    input: Option<(Box<dyn Fn(usize) -> Facts + 'a>, usize)>,
     kernels: Option<&'a FusedKernels>,
 }
 
@@ -40,7 +41,23 @@ impl Form {
 impl<'a> Binder<'a> {
     /// A binder for the output of `input`, which is prepared and has this extent.
     pub fn new(input: &'a dyn Operator, extent: Extent, kernels: &'a FusedKernels) -> Self {
-        Binder { schema: input.schema(), input: Some((input, extent)), kernels: Some(kernels) }
+        Binder::over(input.schema(), |column| input.facts(column), extent.rows, kernels)
+    }
+
+    /// A binder for about this many `rows`, of which `facts` hold.
+    pub fn over(
+        schema: &'a Schema,
+        facts: impl Fn(usize) -> Facts + 'a,
+        rows: usize,
+        kernels: &'a FusedKernels,
+    ) -> Self {
+        Binder { schema, input: Some((Box::new(facts), rows)), kernels: Some(kernels) }
+    }
+
+    /// The value of `expr`, which reads no column.
+    pub fn constant(expr: &Expr) -> crate::Result<Value> {
+        let schema = Schema::default();
+        evaluate(expr, &schema, &[]).map_err(|_| super::failure::explain(expr, &schema, &[]))
     }
 
     /// A binder that knows only the schema, and uses only the matrix.
@@ -118,8 +135,8 @@ impl<'a> Binder<'a> {
     /// If `expr` reads only a dictionary column that repeats itself: that column, and the value of
     /// `expr` for each code and then for null. An entry that fails leaves it to be computed by row.
     pub fn dictionary_table(&self, expr: &Expr) -> Option<(usize, Column)> {
-        let ((input, extent), column) = (self.input?, fuse::sole_text_column(expr)?);
-        let dictionary = input.facts(column).dictionary.filter(|d| d.count() <= extent.rows / 2)?;
+        let ((facts, rows), column) = (self.input.as_ref()?, fuse::sole_text_column(expr)?);
+        let dictionary = facts(column).dictionary.filter(|d| d.count() <= rows / 2)?;
         let mut expr = expr.clone();
         expr.renumber(|_| 0);
         let schema = Schema::new([Field::nullable("", Type::String)]);
@@ -138,8 +155,8 @@ impl<'a> Binder<'a> {
     }
 
     fn facts(&self, expr: &Expr, step: &Step) -> Facts {
-        match (step, self.input) {
-            (Step::Load(column) | Step::Pack(column), Some((input, _))) => input.facts(*column),
+        match (step, &self.input) {
+            (Step::Load(column) | Step::Pack(column), Some((facts, _))) => facts(*column),
             (Step::Lookup { table, .. } | Step::Constant(table), Some(_)) => {
                 let dictionary = table.strings().filter(|strings| strings.is_dictionary()).cloned();
                 let is_ordered = expr.ty != Type::String || dictionary.is_some();

@@ -3,11 +3,14 @@
 mod binder;
 mod failure;
 pub(crate) mod interval;
+mod members;
 mod predicate;
 mod program;
 mod sieve;
 
 pub(crate) use binder::{Binder, Form, constant_value};
+pub(crate) use members::Members;
+pub use members::Restriction;
 pub(crate) use predicate::Predicate;
 pub(crate) use program::{Failure, Program};
 pub(crate) use sieve::Sieve;

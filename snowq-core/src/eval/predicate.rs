@@ -71,13 +71,7 @@ impl Predicate {
             }
             simd::fill(mask, len);
             match term {
-                Term::Interval(test) if batch.rows().is_none() => {
-                    test.apply(&batch.columns()[test.column], mask)
-                }
-                Term::Interval(test) => {
-                    batch.selection().pack(&batch.columns()[test.column], packed.overwrite());
-                    test.apply(packed, mask);
-                }
+                Term::Interval(test) => test.apply(batch.packed(test.column, packed), mask),
                 Term::General(program) => {
                     if let Err(Failure { row, error }) = program.run(batch) {
                         simd::fill(mask, row);

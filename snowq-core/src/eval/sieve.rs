@@ -3,15 +3,20 @@
 //! A selective filter over ordinary batches would hand on a few rows at a time, and every later
 //! operator would pay its cost for a batch on each handful.
 
+use std::sync::Arc;
+
 use super::interval::IntervalTest;
+use super::{Members, Restriction};
 use crate::data::{Batch, Buffer};
-use crate::exec::{ExecutionContext, Operator};
+use crate::exec::ExecutionContext;
 use crate::simd;
 
 /// One worker's tests, and its place in the stretch that they were last applied to.
 #[derive(Clone, Default)]
 pub(crate) struct Sieve {
     pub intervals: Vec<IntervalTest>,
+    /// Each with its column and the share of rows that pass, the lowest share first.
+    members: Vec<(usize, Arc<Members>, f32)>,
     /// The stretch, with every row selected. The input fills it.
     pub stretch: Batch,
     mask: Buffer<u64>,
@@ -21,11 +26,18 @@ pub(crate) struct Sieve {
 }
 
 impl Sieve {
-    /// A sieve with no tests yet, if `input` agrees to give stretches. Those are cut between words of
-    /// the mask, so a batch must hold one.
-    pub fn over(ctx: &ExecutionContext, input: &mut dyn Operator) -> Option<Sieve> {
+    /// A sieve with no tests yet. Stretches are cut between words of the mask, so a batch must hold one.
+    pub fn new(ctx: &ExecutionContext) -> Option<Sieve> {
         let batch_size = ctx.batch_size();
-        (batch_size >= 64 && input.widen()).then(|| Sieve { batch_size, ..Sieve::default() })
+        (batch_size >= 64).then(|| Sieve { batch_size, ..Sieve::default() })
+    }
+
+    /// Tests for the members of `restriction`, which is left with its bounds.
+    pub fn take_members(&mut self, restriction: &mut Restriction) {
+        if let Some((members, share)) = restriction.members.take() {
+            let place = self.members.partition_point(|other| other.2 <= share);
+            self.members.insert(place, (restriction.column, members, share));
+        }
     }
 
     /// Whether every passing row has been handed on.
@@ -42,6 +54,9 @@ impl Sieve {
         simd::fill(&mut self.mask, self.stretch.physical_len());
         for test in &mut self.intervals {
             test.apply(&self.stretch.columns()[test.column], &mut self.mask);
+        }
+        for (column, members, _) in &self.members {
+            members.apply(&self.stretch.columns()[*column], &mut self.mask);
         }
         self.next = 0;
     }

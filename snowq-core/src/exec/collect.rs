@@ -1,8 +1,8 @@
 //! Gathers an operator's output into a table.
 
-use super::{ExecutionContext, Operator, Pipeline};
-use crate::Result;
-use crate::data::{ColumnJob, DynTable, Storage, TableBuilder};
+use super::{ExecutionContext, Operator, Pipeline, Share, Slot};
+use crate::data::{Batch, ColumnJob, DynTable, Storage, TableBuilder};
+use crate::{Error, Result};
 
 /// Opens `operator`, reads all of its rows on every thread, and closes it.
 ///
@@ -12,27 +12,56 @@ pub fn collect(
     operator: &mut dyn Operator,
     compact: bool,
 ) -> Result<DynTable> {
-    let table = operator.open(ctx).and_then(|()| drain(ctx, operator, compact));
+    let table =
+        operator.open(ctx).and_then(|()| drain(ctx, operator, compact, ctx.register("Collect")));
     operator.close(ctx);
     table
 }
 
-fn drain(ctx: &ExecutionContext, operator: &mut dyn Operator, compact: bool) -> Result<DynTable> {
-    let slot = ctx.register("Collect");
+/// All the rows of `operator`, which is open, in at most one block, so that they can be fetched by
+/// number. The work is charged to `slot`.
+pub(crate) fn drain_whole(
+    ctx: &ExecutionContext,
+    operator: &mut dyn Operator,
+    slot: Slot,
+) -> Result<DynTable> {
+    operator.prepare(ctx)?;
+    let table = operator.table().map_or_else(|| drain(ctx, operator, false, slot), Ok)?;
+    if table.len() >= u32::MAX as usize {
+        return Err(Error::Execution(format!(
+            "a sort or the smaller side of a join holds fewer than 2^32 rows, not {}",
+            table.len()
+        )));
+    }
+    let _timer = ctx.timer(slot);
+    let positions = Vec::from_iter(0..table.schema().len());
+    let columns = match table.len() < 1 << 16 {
+        true => positions.into_iter().map(|column| table.column(column)).collect(),
+        false => ctx.map(positions, |column| table.column(column)),
+    };
+    Ok(DynTable::of_batch(table.schema().clone(), Batch::unchecked(table.len(), columns)))
+}
+
+fn drain(
+    ctx: &ExecutionContext,
+    operator: &mut dyn Operator,
+    compact: bool,
+    slot: Slot,
+) -> Result<DynTable> {
     let schema = operator.schema().clone();
     let mut pipeline = Pipeline::new(ctx, operator)?;
     let (extent, workers) = (pipeline.extent(), pipeline.workers());
     let storage = if compact { Storage::compact(extent.rows) } else { Storage::AsGiven };
     let mut builders: Vec<_> = (0..workers).map(|_| TableBuilder::new(&schema, storage)).collect();
-    pipeline.run(&mut builders, usize::MAX, 1, |builder, task| {
+    pipeline.run(&mut builders, Share::Morsels, |builder, task| {
         builder.set_order(task.index);
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);
             builder.append(batch);
             builder.end_block_if_full();
-            timer.count(batch.len(), batch.len());
+            timer.count(batch.len(), 0);
         }
-        builder.end_block(extent.morsels.map(|all| (all - task.index - 1).div_ceil(workers)));
+        builder.end_block(task.later.map(|later| later.div_ceil(workers)));
         Ok(())
     })?;
     let _timer = ctx.timer(slot);

@@ -16,6 +16,8 @@ pub struct ExecutionContext {
     /// Started when more threads are asked for than the caller's rayon pool has.
     own_pool: Arc<OnceLock<Option<ThreadPool>>>,
     profiler: Option<Arc<Profiler>>,
+    /// While an operator is being sampled, the rows that its source has given.
+    pub(super) sampled: Option<Arc<AtomicUsize>>,
     progress: Option<Arc<dyn Progress>>,
 }
 
@@ -40,6 +42,7 @@ impl ExecutionContext {
             batch_size: Self::DEFAULT_BATCH_SIZE,
             own_pool: Arc::default(),
             profiler: None,
+            sampled: None,
             progress: None,
         }
     }
@@ -72,6 +75,16 @@ impl ExecutionContext {
     /// Where a reader of files reports how far it has come.
     pub fn progress(&self) -> &dyn Progress {
         self.progress.as_deref().unwrap_or(&())
+    }
+
+    /// The context in which sources give only the start of each morsel, and count it in `rows`.
+    pub(super) fn for_sampling(&self, rows: Arc<AtomicUsize>) -> Self {
+        ExecutionContext {
+            batch_size: self.batch_size.min(64),
+            profiler: None,
+            sampled: Some(rows),
+            ..self.clone()
+        }
     }
 
     /// The most threads that work at once.

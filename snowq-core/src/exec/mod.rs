@@ -2,18 +2,25 @@
 
 mod collect;
 mod context;
+mod deferred;
 mod operator;
 mod pipeline;
 mod profile;
 mod progress;
+mod sample;
 mod source;
 mod stream;
 
 pub use collect::collect;
+pub(crate) use collect::drain_whole;
 pub use context::ExecutionContext;
+pub(crate) use deferred::Deferred;
 pub use operator::{BoxedOperator, Extent, Operator};
-pub use pipeline::{Pipeline, Task};
+pub use pipeline::{Pipeline, Share, Task};
 pub use profile::{OperatorProfile, Profile, Slot, Timer};
 pub use progress::Progress;
+pub(crate) use sample::Sample;
 pub use source::{MorselReader, SourceOperator};
 pub(crate) use stream::{StreamOperator, Transform};
+
+pub use crate::eval::Restriction;

@@ -4,7 +4,8 @@ use snowq_plan::Schema;
 
 use super::ExecutionContext;
 use crate::Result;
-use crate::data::{Batch, Facts};
+use crate::data::{Batch, DynTable, Facts};
+use crate::eval::Restriction;
 
 /// An operator of any kind.
 pub type BoxedOperator = Box<dyn Operator>;
@@ -14,7 +15,7 @@ pub type BoxedOperator = Box<dyn Operator>;
 /// It depends on the data alone, never on the number of threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extent {
-    /// The number of morsels, if they can be read in any order. Otherwise the output is a stream:
+    /// The number of morsels in the first phase, if they can be read in any order. Otherwise the output is a stream:
     /// each number from 0 up must be sought once, as soon as it is handed out.
     pub morsels: Option<usize>,
     /// About how many rows lie behind the output, before any filter.
@@ -52,6 +53,14 @@ pub trait Operator: Send {
         Facts::of_type(field.ty, field.nullable)
     }
 
+    /// The whole output, if it is a table already.
+    fn table(&self) -> Option<DynTable> {
+        None
+    }
+
+    /// Allows the operator to leave out the rows that fail `restriction`.
+    fn restrict(&mut self, _ctx: &ExecutionContext, _restriction: Restriction) {}
+
     /// Asks for batches many times the usual size, with every row selected, and says whether they
     /// will come. A source that only lends its rows can agree.
     fn widen(&mut self) -> bool {
@@ -66,5 +75,11 @@ pub trait Operator: Send {
     /// Confines `next` to one morsel, or gives false if that is past the last.
     fn seek(&mut self, _ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
         Ok(morsel == 0)
+    }
+
+    /// Once every morsel has been read and the forks are gone, starts the next *phase* if there is
+    /// one: more morsels, numbered from 0 again.
+    fn advance(&mut self, _ctx: &ExecutionContext) -> Result<Option<Extent>> {
+        Ok(None)
     }
 }

@@ -12,10 +12,11 @@ const PARALLEL_ROWS: usize = 20_000;
 
 /// Consecutive morsels that one worker reads in order.
 pub struct Task<'a> {
-    /// The task's place among the others of its round, counted from 0.
+    /// The task's place among all those of the pipeline, counted from 0.
     pub index: usize,
-    /// The morsels that are left to read.
-    pub morsels: Range<usize>,
+    /// How many more tasks are known to follow it.
+    pub later: Option<usize>,
+    morsels: Range<usize>,
     ctx: &'a ExecutionContext,
     operator: &'a mut dyn Operator,
     batch: &'a mut Batch,
@@ -39,6 +40,17 @@ impl Task<'_> {
     }
 }
 
+/// How much of the input one call of [`Pipeline::run`] reads, and in what tasks.
+#[derive(Clone, Copy, Debug)]
+pub enum Share {
+    /// All of it, with a task for each morsel.
+    Morsels,
+    /// Up to this many more morsels, with a task for each.
+    Round(usize),
+    /// All of it, in about this many tasks. A stream's tasks are always one morsel.
+    Tasks(usize),
+}
+
 /// An open operator and its forks, one for each worker.
 pub struct Pipeline<'a> {
     ctx: &'a ExecutionContext,
@@ -46,20 +58,26 @@ pub struct Pipeline<'a> {
     forks: Vec<BoxedOperator>,
     batches: Vec<Batch>,
     extent: Extent,
-    /// The first morsel that no round has read, unless there is none.
-    next: Option<usize>,
+    /// The number of morsels in the phase being read, if known, and the first that is unread.
+    phase: Option<(Option<usize>, usize)>,
+    tasks: usize,
 }
 
 impl<'a> Pipeline<'a> {
-    /// Prepares `root`, which is open, and forks it.
+    /// Prepares `root`, which is open.
     pub fn new(ctx: &'a ExecutionContext, root: &'a mut dyn Operator) -> Result<Self> {
         let extent = root.prepare(ctx)?;
-        let morsels = extent.morsels.unwrap_or(usize::MAX);
-        let is_small = morsels < 2 || extent.rows < PARALLEL_ROWS && extent.morsels.is_some();
-        let workers = if is_small { 1 } else { ctx.threads().min(morsels) };
-        let forks: Vec<_> = (1..workers).map_while(|_| root.fork()).collect();
-        let batches = vec![Batch::default(); forks.len() + 1];
-        Ok(Pipeline { ctx, root, forks, batches, extent, next: (morsels > 0).then_some(0) })
+        let is_small = extent.rows < PARALLEL_ROWS && extent.morsels.is_some();
+        let batches = vec![Batch::default(); if is_small { 1 } else { ctx.threads() }];
+        Ok(Pipeline {
+            ctx,
+            root,
+            forks: Vec::new(),
+            batches,
+            extent,
+            phase: Some((extent.morsels, 0)),
+            tasks: 0,
+        })
     }
 
     /// The first worker's operator.
@@ -72,62 +90,91 @@ impl<'a> Pipeline<'a> {
         self.extent
     }
 
-    /// The number of workers, and so of the states that [`run`](Self::run) needs.
+    /// The most workers, and so the most states that [`run`](Self::run) can use.
     pub fn workers(&self) -> usize {
         self.batches.len()
     }
 
     /// Whether every morsel has been read.
     pub fn is_done(&self) -> bool {
-        self.next.is_none()
+        self.phase.is_none()
     }
 
-    /// Reads up to `limit` more morsels in one fork-join, as tasks of `span` morsels each.
+    /// Reads a `share` of the input, with one fork-join for each phase.
     ///
     /// Each worker calls `work` with its own state for the tasks that it wins, in rising order.
-    /// A stream's tasks are always one morsel. Of several errors, that of the earliest task is given.
+    /// Of several errors, that of the earliest task is given.
     pub fn run<S: Send>(
         &mut self,
         states: &mut [S],
-        limit: usize,
-        span: usize,
+        share: Share,
         work: impl Fn(&mut S, &mut Task<'_>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let mut jobs: Vec<_> = states
-            .iter_mut()
-            .map(|state| {
-                let work = &work;
-                move |task: &mut Task<'_>| work(state, task)
-            })
-            .collect();
-        self.run_jobs(jobs.iter_mut().map(|job| job as Job<'_>).collect(), limit, span)
+        let work = &work;
+        let mut jobs = Vec::from_iter(
+            states.iter_mut().map(|state| move |task: &mut Task<'_>| work(state, task)),
+        );
+        while let Some((morsels, first)) = self.phase {
+            self.run_round(
+                jobs.iter_mut().map(|job| job as Job<'_>).collect(),
+                share,
+                morsels,
+                first,
+            )?;
+            if let Share::Round(_) = share {
+                break;
+            }
+        }
+        Ok(())
     }
 
-    fn run_jobs(&mut self, jobs: Vec<Job<'_>>, limit: usize, span: usize) -> Result<()> {
-        let Some(first) = self.next else { return Ok(()) };
-        let total = self.extent.morsels.unwrap_or(usize::MAX);
+    fn run_round(
+        &mut self,
+        jobs: Vec<Job<'_>>,
+        share: Share,
+        morsels: Option<usize>,
+        first: usize,
+    ) -> Result<()> {
+        let total = morsels.unwrap_or(usize::MAX);
+        let (end, span) = match (share, morsels) {
+            (Share::Round(limit), _) => (total.min(first + limit), 1),
+            (Share::Tasks(tasks), Some(morsels)) => (total, morsels.div_ceil(tasks).max(1)),
+            _ => (total, 1),
+        };
         let round = Round {
             ctx: self.ctx,
-            morsels: first..first.saturating_add(limit).min(total),
-            span: if self.extent.morsels.is_some() { span.max(1) } else { 1 },
-            next_task: AtomicUsize::new(0),
+            morsels: first..end,
+            total: morsels,
+            span,
+            first_task: self.tasks,
+            claimed: AtomicUsize::new(0),
+            found: AtomicUsize::new(0),
             stopped: AtomicBool::new(false),
         };
+        let wanted = round.morsels.len().div_ceil(span).min(jobs.len()).min(self.batches.len());
+        self.forks.extend((self.forks.len() + 1..wanted).map_while(|_| self.root.fork()));
         let forks = self.forks.iter_mut().map(|fork| &mut **fork as &mut dyn Operator);
         let mut workers: Vec<Worker<'_, '_>> =
             std::iter::once(&mut *self.root as &mut dyn Operator)
                 .chain(forks)
                 .zip(&mut self.batches)
                 .zip(jobs)
-                .take(round.morsels.len().div_ceil(round.span))
+                .take(wanted)
                 .map(|((operator, batch), job)| Worker { operator, batch, job, failure: None })
                 .collect();
         self.ctx.fork_join(&mut workers, &|worker| round.work(worker));
 
-        let end = round.morsels.end;
-        self.next = (end < total && !round.stopped.into_inner()).then_some(end);
         let failures = workers.into_iter().filter_map(|worker| worker.failure);
-        failures.min_by_key(|(task, _)| *task).map_or(Ok(()), |(_, error)| Err(error))
+        if let Some((_, error)) = failures.min_by_key(|(task, _)| *task) {
+            return Err(error);
+        }
+        self.tasks += round.found.into_inner();
+        self.phase = Some((morsels, end));
+        if end == total || round.stopped.into_inner() {
+            self.forks.clear();
+            self.phase = self.root.advance(self.ctx)?.map(|extent| (extent.morsels, 0));
+        }
+        Ok(())
     }
 }
 
@@ -143,8 +190,12 @@ struct Worker<'a, 'b> {
 struct Round<'a> {
     ctx: &'a ExecutionContext,
     morsels: Range<usize>,
+    total: Option<usize>,
     span: usize,
-    next_task: AtomicUsize,
+    first_task: usize,
+    /// The tasks handed out, and those of them that were not past the end of a stream.
+    claimed: AtomicUsize,
+    found: AtomicUsize,
     /// Set by an error or the end of a stream. Tasks already handed out still run.
     stopped: AtomicBool,
 }
@@ -152,23 +203,25 @@ struct Round<'a> {
 impl Round<'_> {
     fn work(&self, worker: &mut Worker<'_, '_>) {
         while !self.stopped.load(Ordering::Relaxed) {
-            let index = self.next_task.fetch_add(1, Ordering::Relaxed);
-            let start = self.morsels.start.saturating_add(index.saturating_mul(self.span));
+            let claim = self.claimed.fetch_add(1, Ordering::Relaxed);
+            let start = self.morsels.start + claim * self.span;
             if start >= self.morsels.end {
                 return;
             }
-            let morsels = start..start.saturating_add(self.span).min(self.morsels.end);
-            let outcome = worker.operator.seek(self.ctx, start).and_then(|found| {
+            let morsels = start..self.morsels.end.min(start + self.span);
+            let later = self.total.map(|total| (total - morsels.end).div_ceil(self.span));
+            let (ctx, operator, batch) = (self.ctx, &mut *worker.operator, &mut *worker.batch);
+            let outcome = operator.seek(ctx, start).and_then(|found| {
                 if found {
-                    let (ctx, operator, batch) =
-                        (self.ctx, &mut *worker.operator, &mut *worker.batch);
-                    (worker.job)(&mut Task { index, morsels, ctx, operator, batch })?;
+                    self.found.fetch_add(1, Ordering::Relaxed);
+                    let index = self.first_task + claim;
+                    (worker.job)(&mut Task { index, later, morsels, ctx, operator, batch })?;
                 }
                 Ok(found)
             });
             if !matches!(outcome, Ok(true)) {
                 self.stopped.store(true, Ordering::Relaxed);
-                worker.failure = outcome.err().map(|error| (index, error));
+                worker.failure = outcome.err().map(|error| (claim, error));
             }
         }
     }

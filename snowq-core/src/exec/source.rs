@@ -1,10 +1,13 @@
 //! The part that every operator at the foot of a pipeline has in common.
 
+use std::sync::atomic::Ordering;
+
 use snowq_plan::Schema;
 
-use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot};
+use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot, sample};
 use crate::Result;
-use crate::data::{Batch, Facts};
+use crate::data::{Batch, Bounds, DynTable, Facts};
+use crate::eval::{Restriction, Sieve};
 
 /// One worker's reader of rows that come in morsels: a table, a file, or a blocking operator's
 /// result. [`SourceOperator`] makes an [`Operator`] of it, whose methods these are.
@@ -28,6 +31,14 @@ pub trait MorselReader: Send + Sized + 'static {
         let field = &self.schema()[column];
         Facts::of_type(field.ty, field.nullable)
     }
+
+    /// See [`Operator::table`].
+    fn table(&self) -> Option<DynTable> {
+        None
+    }
+
+    /// Allows the reader to skip rows whose value in `column` is null or outside `bounds`.
+    fn skip_outside(&mut self, _column: usize, _bounds: Bounds) {}
 
     /// See [`Operator::widen`].
     fn widen(&mut self) -> bool {
@@ -64,13 +75,53 @@ pub struct SourceOperator<R> {
     slot: Slot,
     extent: Option<Extent>,
     position: Position,
+    /// Drops the rows that joins have no use for.
+    sieve: Option<Sieve>,
+    /// The rows read since `seek`.
+    morsel_rows: usize,
 }
 
 impl<R: MorselReader> SourceOperator<R> {
     /// The operator that reads from `reader`.
     pub fn boxed(reader: R) -> BoxedOperator {
-        let position = Position::Before(0);
-        Box::new(SourceOperator { reader, slot: Slot::default(), extent: None, position })
+        Self::opened(reader, Slot::default())
+    }
+
+    /// As [`boxed`](Self::boxed), for a reader that needs no opening and is charged to `slot`.
+    pub(crate) fn opened(reader: R, slot: Slot) -> BoxedOperator {
+        Box::new(SourceOperator {
+            reader,
+            slot,
+            extent: None,
+            position: Position::Before(0),
+            sieve: None,
+            morsel_rows: 0,
+        })
+    }
+
+    /// Overwrites `batch` with the morsel's next rows, or gives false at its end.
+    #[inline]
+    fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
+        loop {
+            if self.sieve.as_ref().is_none_or(Sieve::is_drained) {
+                let read = self.sieve.as_mut().map_or(&mut *batch, |sieve| &mut sieve.stretch);
+                let has_enough =
+                    ctx.sampled.is_some() && self.morsel_rows >= sample::ROWS_PER_MORSEL;
+                if has_enough || !self.reader.read(ctx, read)? {
+                    return Ok(false);
+                }
+                self.morsel_rows += read.physical_len();
+                ctx.sampled
+                    .as_ref()
+                    .map(|rows| rows.fetch_add(read.physical_len(), Ordering::Relaxed));
+            }
+            if let Some(sieve) = &mut self.sieve {
+                sieve.next(batch);
+            }
+            if !batch.is_empty() {
+                return Ok(true);
+            }
+        }
     }
 }
 
@@ -89,11 +140,12 @@ impl<R: MorselReader> Operator for SourceOperator<R> {
         self.prepare(ctx)?;
         let mut timer = ctx.timer(self.slot);
         loop {
-            self.position = match self.position {
+            let position = self.position;
+            self.position = match position {
                 Position::Before(morsel) if self.reader.seek(ctx, morsel)? => {
                     Position::Inside(morsel)
                 }
-                Position::Inside(_) | Position::Confined if self.reader.read(ctx, batch)? => {
+                Position::Inside(_) | Position::Confined if self.read(ctx, batch)? => {
                     timer.count(0, batch.len());
                     return Ok(true);
                 }
@@ -121,16 +173,36 @@ impl<R: MorselReader> Operator for SourceOperator<R> {
         self.reader.facts(column)
     }
 
+    fn table(&self) -> Option<DynTable> {
+        self.reader.table()
+    }
+
     fn widen(&mut self) -> bool {
-        self.reader.widen()
+        self.sieve.is_none() && self.reader.widen()
+    }
+
+    fn restrict(&mut self, ctx: &ExecutionContext, mut restriction: Restriction) {
+        self.reader.skip_outside(restriction.column, restriction.bounds);
+        if restriction.members.is_some() && self.sieve.is_none() {
+            self.sieve = Sieve::new(ctx).filter(|_| self.reader.widen());
+        }
+        if let Some(sieve) = &mut self.sieve {
+            sieve.take_members(&mut restriction);
+        }
     }
 
     fn fork(&self) -> Option<BoxedOperator> {
-        Some(Box::new(SourceOperator { reader: self.reader.fork(), ..*self }))
+        Some(Box::new(SourceOperator {
+            reader: self.reader.fork(),
+            sieve: self.sieve.clone(),
+            ..*self
+        }))
     }
 
     fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
         let _timer = ctx.timer(self.slot);
+        self.sieve.iter_mut().for_each(Sieve::reset);
+        self.morsel_rows = 0;
         let found = self.reader.seek(ctx, morsel)?;
         self.position = if found { Position::Confined } else { Position::End };
         Ok(found)

@@ -4,6 +4,7 @@ use snowq_plan::Schema;
 
 use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot};
 use crate::data::{Batch, Facts};
+use crate::eval::Restriction;
 use crate::{Error, Result};
 
 /// One worker's copy of a step that makes batches of each batch of its input.
@@ -11,11 +12,14 @@ pub(crate) trait Transform: Clone + Send + 'static {
     /// The operator's name in a profile.
     const NAME: &'static str;
 
-    /// Binds kernels to `input`, which is prepared and has this extent.
-    fn bind(&mut self, ctx: &ExecutionContext, input: &mut dyn Operator, extent: Extent);
+    /// Binds kernels to `input`, which is prepared and has this extent, and gives the output's.
+    fn bind(&mut self, ctx: &ExecutionContext, input: &mut dyn Operator, extent: Extent) -> Extent;
 
     /// What holds for an output column.
     fn facts(&self, input: &dyn Operator, column: usize) -> Facts;
+
+    /// Takes what it can of a restriction on the output, and gives what follows for the input.
+    fn restrict(&mut self, restriction: Restriction) -> Option<Restriction>;
 
     /// The batch that the input should fill, if not the caller's own.
     fn input_batch(&mut self) -> Option<&mut Batch> {
@@ -48,7 +52,11 @@ pub(crate) struct StreamOperator<T> {
 
 impl<T: Transform> StreamOperator<T> {
     pub fn boxed(input: BoxedOperator, transform: T, schema: Schema) -> BoxedOperator {
-        let slot = Slot::default();
+        Self::opened(input, transform, schema, Slot::default())
+    }
+
+    /// The operator over an input that is open, and needs no opening itself.
+    pub fn opened(input: BoxedOperator, transform: T, schema: Schema, slot: Slot) -> BoxedOperator {
         Box::new(StreamOperator { input, transform, schema, slot, extent: None, pending: None })
     }
 }
@@ -98,12 +106,22 @@ impl<T: Transform> Operator for StreamOperator<T> {
         }
         let extent = self.input.prepare(ctx)?;
         let _timer = ctx.timer(self.slot);
-        self.transform.bind(ctx, &mut *self.input, extent);
+        let extent = self.transform.bind(ctx, &mut *self.input, extent);
         Ok(*self.extent.insert(extent))
     }
 
     fn facts(&self, column: usize) -> Facts {
         self.transform.facts(&*self.input, column)
+    }
+
+    fn restrict(&mut self, ctx: &ExecutionContext, restriction: Restriction) {
+        if let Some(restriction) = self.transform.restrict(restriction) {
+            self.input.restrict(ctx, restriction);
+        }
+    }
+
+    fn advance(&mut self, ctx: &ExecutionContext) -> Result<Option<Extent>> {
+        self.input.advance(ctx)
     }
 
     fn fork(&self) -> Option<BoxedOperator> {

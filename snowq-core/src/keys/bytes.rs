@@ -68,6 +68,12 @@ impl Keys for ByteKeys {
         self.bytes.reserve(16 * keys);
     }
 
+    fn prefetch(&self, places: &[u32]) {
+        let start = |&at: &u32| &self.starts[self.count().min(at as usize)];
+        places.iter().for_each(|at| crate::simd::prefetch(std::slice::from_ref(start(at)), 0));
+        places.iter().for_each(|at| crate::simd::prefetch(&self.bytes, *start(at)));
+    }
+
     fn encode(&mut self, layout: &KeyLayout, columns: &[&Column], len: usize) {
         let mut readers = SmallVec::<[Reader<'_>; 8]>::new();
         for (part, column) in layout.parts.iter().zip(columns) {

@@ -31,6 +31,9 @@ pub(crate) trait Keys: Default + Send + Sync + 'static {
     fn remove_all(&mut self);
     fn make_room(&mut self, keys: usize);
 
+    /// Asks the CPU for the keys at `places`, which need not exist.
+    fn prefetch(&self, places: &[u32]);
+
     /// Appends the keys of `from` at `rows`.
     fn add_from(&mut self, from: &Self, rows: &[u32]) {
         rows.iter().for_each(|&row| self.add(from.key(row as usize)));

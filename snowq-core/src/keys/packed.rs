@@ -86,6 +86,12 @@ impl<W: Word> Keys for Buffer<W> {
         self.reserve(keys);
     }
 
+    fn prefetch(&self, places: &[u32]) {
+        if size_of_val(&self[..]) > 1 << 18 {
+            places.iter().for_each(|&at| crate::simd::prefetch(self, self.len().min(at as usize)));
+        }
+    }
+
     fn add_from(&mut self, from: &Self, rows: &[u32]) {
         self.extend_mapped(from, Some(rows), |key| key);
     }

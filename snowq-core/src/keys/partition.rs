@@ -14,7 +14,7 @@ pub(crate) struct Partitioner {
 
 impl Partitioner {
     /// The most partitions.
-    const LIMIT: usize = 1024;
+    pub const LIMIT: usize = 1024;
 
     pub fn new(partitions: usize) -> Self {
         assert!((1..=Self::LIMIT).contains(&partitions));
@@ -28,17 +28,29 @@ impl Partitioner {
     /// The places of `keys` sorted by partition, stably; and where each partition starts among them,
     /// then where the last ends.
     pub fn sort<K: Keys>(&mut self, keys: &K) -> (&[u32], Vec<usize>) {
+        let (hasher, scale) =
+            (foldhash::fast::FixedState::with_seed(0x5eed), self.partitions as u64);
+        self.sort_by(keys.count(), |at| {
+            (((hasher.hash_one(keys.key(at)) >> 32) * scale) >> 32) as usize
+        })
+    }
+
+    /// As [`sort`](Self::sort), for `len` rows whose partitions are given.
+    pub fn sort_by(
+        &mut self,
+        len: usize,
+        partition_of: impl Fn(usize) -> usize,
+    ) -> (&[u32], Vec<usize>) {
         let Partitioner { partitions, of_row, order } = self;
-        order.clear();
         if *partitions == 1 {
-            order.extend_with(keys.count(), |at| at as u32);
-            return (order, vec![0, keys.count()]);
+            order.clear();
+            order.extend_with(len, |at| at as u32);
+            return (order, vec![0, len]);
         }
-        let (hasher, scale) = (foldhash::fast::FixedState::with_seed(0x5eed), *partitions as u64);
         let mut next = [0u32; Self::LIMIT];
         of_row.clear();
-        of_row.extend_with(keys.count(), |at| {
-            let partition = (((hasher.hash_one(keys.key(at)) >> 32) * scale) >> 32) as usize;
+        of_row.extend_with(len, |at| {
+            let partition = partition_of(at);
             next[partition % Self::LIMIT] += 1;
             partition as u16
         });
@@ -48,7 +60,7 @@ impl Partitioner {
             let start = starts[starts.len() - 1];
             starts.push(start + std::mem::replace(next, start as u32) as usize);
         }
-        order.resize(keys.count(), 0);
+        order.resize(len, 0);
         let order = &mut order[..];
         for (&partition, row) in of_row.iter().zip(0..) {
             let next = &mut next[usize::from(partition) % Self::LIMIT];

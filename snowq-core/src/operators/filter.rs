@@ -4,7 +4,7 @@ use snowq_plan::{Expr, Node, Plan};
 
 use crate::Result;
 use crate::data::{Batch, Facts};
-use crate::eval::{Binder, Predicate, Sieve};
+use crate::eval::{Binder, Predicate, Restriction, Sieve};
 use crate::exec::{BoxedOperator, ExecutionContext, Extent, Operator, StreamOperator, Transform};
 use crate::kernels::FusedKernels;
 use crate::registry::BuildContext;
@@ -33,12 +33,26 @@ struct Filter {
 impl Transform for Filter {
     const NAME: &'static str = "Filter";
 
-    fn bind(&mut self, ctx: &ExecutionContext, input: &mut dyn Operator, extent: Extent) {
+    fn bind(&mut self, ctx: &ExecutionContext, input: &mut dyn Operator, extent: Extent) -> Extent {
         self.rest = Predicate::bind(&self.predicate, &Binder::new(input, extent, &self.kernels));
-        self.sieve = Sieve::over(ctx, input);
+        self.sieve = Sieve::new(ctx).filter(|_| input.widen());
         if let Some(sieve) = &mut self.sieve {
             sieve.intervals = self.rest.take_leading_intervals();
+            for test in &sieve.intervals {
+                input.restrict(
+                    ctx,
+                    Restriction { column: test.column, bounds: test.keys, members: None },
+                );
+            }
         }
+        extent
+    }
+
+    fn restrict(&mut self, mut restriction: Restriction) -> Option<Restriction> {
+        if let Some(sieve) = &mut self.sieve {
+            sieve.take_members(&mut restriction);
+        }
+        Some(restriction)
     }
 
     fn facts(&self, input: &dyn Operator, column: usize) -> Facts {

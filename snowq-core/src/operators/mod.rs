@@ -1,10 +1,17 @@
 //! The operators.
 
+mod concat;
 mod extension;
 mod filter;
 mod hash_aggregate;
+mod join;
+mod limit;
 mod project;
 mod scan;
+mod shared;
+mod sort;
+
+pub(crate) use shared::SharedChains;
 
 use crate::exec::BoxedOperator;
 use crate::registry::Creator;
@@ -15,6 +22,11 @@ pub(crate) const CREATORS: &[(&str, Creator)] = &[
     ("scan", scan::create),
     ("filter", filter::create),
     ("project", project::create),
+    ("join", join::create),
+    ("sort", sort::create),
+    ("limit", limit::create),
+    ("concat", concat::create),
+    ("shared", shared::create),
     ("hash_aggregate", hash_aggregate::create),
     ("extension", extension::create),
 ];

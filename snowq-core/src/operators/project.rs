@@ -4,7 +4,7 @@ use snowq_plan::{Expr, Node, Plan};
 
 use crate::Result;
 use crate::data::{Batch, Facts};
-use crate::eval::{Binder, Program};
+use crate::eval::{Binder, Program, Restriction};
 use crate::exec::{BoxedOperator, ExecutionContext, Extent, Operator, StreamOperator, Transform};
 use crate::kernels::FusedKernels;
 use crate::registry::BuildContext;
@@ -55,9 +55,18 @@ struct Project {
 impl Transform for Project {
     const NAME: &'static str = "Project";
 
-    fn bind(&mut self, _: &ExecutionContext, input: &mut dyn Operator, extent: Extent) {
+    fn bind(&mut self, _: &ExecutionContext, input: &mut dyn Operator, extent: Extent) -> Extent {
         let binder = Binder::new(input, extent, &self.kernels);
         self.program = (!self.computed.is_empty()).then(|| binder.bind(&self.computed));
+        extent
+    }
+
+    fn restrict(&mut self, restriction: Restriction) -> Option<Restriction> {
+        let (Origin::Moved(column) | Origin::Copied(column)) = self.origins[restriction.column]
+        else {
+            return None;
+        };
+        Some(Restriction { column, ..restriction })
     }
 
     fn facts(&self, input: &dyn Operator, column: usize) -> Facts {

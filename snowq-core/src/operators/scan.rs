@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use snowq_plan::{Node, Plan, Schema};
 
-use crate::data::{Batch, DynTable, Facts};
+use crate::data::{Batch, Bounds, DynTable, Facts};
 use crate::exec::{BoxedOperator, ExecutionContext, Extent, MorselReader, Slot, SourceOperator};
 use crate::registry::BuildContext;
 use crate::{Result, Scannable};
@@ -25,22 +25,31 @@ impl Scannable for DynTable {
     }
 
     fn scan(self: Arc<Self>, columns: &[usize]) -> Result<BoxedOperator> {
-        Ok(SourceOperator::boxed(TableScan {
-            schema: self.schema().pick(columns),
-            // Enough morsels to keep many cores busy, each long enough to be worth handing out.
-            morsel_rows: (self.len() / 32).next_power_of_two().clamp(1 << 13, 1 << 16),
-            table: self,
-            columns: columns.to_vec(),
-            rows: 0..0,
-            block: 0,
-            batches_at_once: 1,
-        }))
+        Ok(of_table(Arc::unwrap_or_clone(self), columns, Slot::default()))
     }
+}
+
+/// The scan of these columns of `table`. Unless it is opened, its time is charged to `slot`.
+pub(super) fn of_table(table: DynTable, columns: &[usize], slot: Slot) -> BoxedOperator {
+    let scan = TableScan {
+        schema: table.schema().pick(columns),
+        // Enough morsels to keep many cores busy, each long enough to be worth handing out.
+        morsel_rows: (table.len() / 32).next_power_of_two().clamp(1 << 13, 1 << 16),
+        table,
+        columns: columns.to_vec(),
+        skips: Vec::new(),
+        rows: 0..0,
+        block: 0,
+        batches_at_once: 1,
+    };
+    SourceOperator::opened(scan, slot)
 }
 
 #[derive(Clone)]
 struct TableScan {
-    table: Arc<DynTable>,
+    table: DynTable,
+    /// A block is skipped if its values in one of these columns miss the bounds.
+    skips: Vec<(usize, Bounds)>,
     columns: Vec<usize>,
     schema: Schema,
     morsel_rows: usize,
@@ -66,6 +75,17 @@ impl MorselReader for TableScan {
         self.table.facts(self.columns[column]).clone()
     }
 
+    fn table(&self) -> Option<DynTable> {
+        Some(self.table.pick(&self.columns))
+    }
+
+    fn skip_outside(&mut self, column: usize, bounds: Bounds) {
+        let column = self.columns[column];
+        if self.table.blocks().len() > 1 {
+            self.skips.push((column, bounds));
+        }
+    }
+
     fn widen(&mut self) -> bool {
         self.batches_at_once = 32;
         true
@@ -83,6 +103,13 @@ impl MorselReader for TableScan {
     }
 
     fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
+        let misses = |block: usize, &(column, bounds): &(usize, Bounds)| {
+            self.table.block_bounds(column)[block].intersection(bounds).is_empty()
+        };
+        while !self.rows.is_empty() && self.skips.iter().any(|skip| misses(self.block, skip)) {
+            self.block += 1;
+            self.rows.start = self.table.block_start(self.block);
+        }
         if self.rows.is_empty() {
             return Ok(false);
         }

@@ -16,6 +16,13 @@ pub fn fill(mask: &mut Buffer<u64>, len: usize) {
     }
 }
 
+/// Flips the bit of each of `len` rows.
+pub fn invert(mask: &mut [u64], len: usize) {
+    for (at, word) in mask.iter_mut().enumerate() {
+        *word ^= !u64::MAX.unbounded_shl((len - at * 64).min(64) as u32);
+    }
+}
+
 /// The number of set bits.
 pub fn count_ones(mask: &[u64]) -> usize {
     vectorize(

@@ -3,7 +3,7 @@
 mod masks;
 
 pub use masks::{
-    Ranged, compress, count_ones, each_one, fill, keep_zeros, positions, words_within,
+    Ranged, compress, count_ones, each_one, fill, invert, keep_zeros, positions, words_within,
 };
 
 use fearless_simd::{Level, Simd};

@@ -32,3 +32,37 @@ fn count(plan: &Plan, uses: &mut HashMap<usize, usize>) {
     }
     plan.inputs.iter().for_each(|input| count(input, uses));
 }
+
+/// Takes the inputs from every [`Node::Shared`], so that each chain is rewritten once. They are
+/// given by id, each before those that it uses.
+pub(super) fn detach(mut plan: Plan) -> (Plan, Vec<(usize, Plan)>) {
+    let mut chains: Vec<(usize, Plan)> = Vec::new();
+    plan.edit(&mut |plan| {
+        if let Node::Shared { id, .. } = plan.node
+            && let Some(chain) = plan.inputs.pop()
+            && chains.iter().all(|(known, _)| *known != id)
+        {
+            chains.push((id, chain));
+        }
+    });
+    chains.reverse();
+    (plan, chains)
+}
+
+/// Undoes [`detach`].
+pub(super) fn attach(mut root: Plan, chains: Vec<(usize, Plan)>) -> Plan {
+    let mut whole: HashMap<usize, Plan> = HashMap::new();
+    let complete = |plan: &mut Plan, whole: &HashMap<usize, Plan>| {
+        plan.edit(&mut |plan| {
+            if let Node::Shared { id, .. } = &plan.node {
+                plan.inputs = vec![whole[id].clone()];
+            }
+        });
+    };
+    for (id, mut chain) in chains.into_iter().rev() {
+        complete(&mut chain, &whole);
+        whole.insert(id, chain);
+    }
+    complete(&mut root, &whole);
+    root
+}

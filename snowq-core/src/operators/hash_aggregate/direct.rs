@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::{Accumulator, Grouping, Groups, Input};
 use crate::Result;
 use crate::data::{Batch, Buffer, Column};
-use crate::exec::{ExecutionContext, Extent, Pipeline, Slot};
+use crate::exec::{ExecutionContext, Extent, Pipeline, Share, Slot};
 use crate::kernels::{Operands, States};
 use crate::keys::Keys;
 
@@ -84,12 +84,12 @@ pub(super) fn drain(
     let Grouping { layout, accumulator, .. } = &**grouping;
     let (slots, extent) = (layout.slots().unwrap_or(1), pipeline.extent());
     let in_order = accumulator.depends_on_order();
-    let (span, workers) = if in_order {
+    let (share, workers) = if in_order {
         let tasks = (extent.rows / (ROWS_PER_SLOT * slots)).max(4).next_multiple_of(4);
-        (extent.morsels.map_or(1, |morsels| morsels.div_ceil(tasks)), pipeline.workers())
+        (Share::Tasks(tasks), pipeline.workers())
     } else {
         // In any order, a worker keeps one array for all its tasks.
-        (1, pipeline.workers().min(2.max(extent.rows / slots)))
+        (Share::Morsels, pipeline.workers().min(2.max(extent.rows / slots)))
     };
     let new_worker = |_| Worker {
         input: input.clone(),
@@ -102,7 +102,7 @@ pub(super) fn drain(
     let mut workers: Vec<Worker> = (0..workers).map(new_worker).collect();
     let tree = MergeTree { accumulator, waiting: Mutex::default() };
 
-    pipeline.run(&mut workers, usize::MAX, span, |worker, task| {
+    pipeline.run(&mut workers, share, |worker, task| {
         let timer = ctx.timer(slot);
         accumulator.grow(&mut worker.states, slots);
         drop(timer);

@@ -129,7 +129,7 @@ impl MorselReader for HashAggregate {
             input = Input::bind(&binder, keys, &folding, Form::Stored, None);
         }
         let grouping = Arc::new(grouping);
-        drop(timer);
+        drop((binder, timer));
         let drain = match grouping.layout.bits() {
             _ if slots.is_some() => direct::drain,
             Some(..=64) => partitioned::drain::<Buffer<i64>>,

@@ -13,7 +13,7 @@ use super::runs::{GroupTable, Rows, Run, Runs, Store};
 use super::{Grouping, Groups, Input};
 use crate::Result;
 use crate::data::{Batch, Buffer, Column};
-use crate::exec::{ExecutionContext, Extent, Pipeline, Slot};
+use crate::exec::{ExecutionContext, Extent, Pipeline, Share, Slot};
 use crate::kernels::States;
 use crate::keys::{Keys, Partitioner};
 
@@ -122,10 +122,10 @@ pub(super) fn drain<K: Keys>(
     };
     let mut workers: Vec<_> = (0..pipeline.workers()).map(new_worker).collect();
     let mut folded: Vec<Store<K>> = Vec::new();
-    let (mut first_morsel, mut next_look) = (0, LEAST_ROWS_TO_FOLD);
+    let mut next_look = LEAST_ROWS_TO_FOLD;
     loop {
-        pipeline.run(&mut workers, ROUND_MORSELS, 1, |worker, task| {
-            let morsel = first_morsel + task.index;
+        pipeline.run(&mut workers, Share::Round(ROUND_MORSELS), |worker, task| {
+            let morsel = task.index;
             while let Some(batch) = task.next_batch()? {
                 let mut timer = ctx.timer(slot);
                 worker.add(batch, morsel)?;
@@ -135,7 +135,6 @@ pub(super) fn drain<K: Keys>(
             worker.write_run(morsel);
             Ok(())
         })?;
-        first_morsel += ROUND_MORSELS;
 
         let held: usize =
             workers.iter().map(|worker| &worker.store).chain(&folded).map(Store::len).sum();

@@ -1,0 +1,122 @@
+//! Gives the rows of each input in turn, as one phase after another.
+
+use std::sync::Arc;
+
+use snowq_plan::{Plan, Schema};
+
+use crate::Result;
+use crate::data::{Batch, Bounds, Facts};
+use crate::eval::Restriction;
+use crate::exec::{BoxedOperator, Deferred, ExecutionContext, Extent, Operator};
+use crate::registry::BuildContext;
+
+pub(super) fn create(
+    _: &BuildContext<'_>,
+    plan: &Plan,
+    inputs: Vec<BoxedOperator>,
+) -> Result<BoxedOperator> {
+    let schema = plan.schema.clone();
+    Ok(Deferred::boxed("Concat", plan.schema.clone(), inputs, |ctx, _, inputs| {
+        Concat::start(ctx, schema, inputs)
+    }))
+}
+
+pub(super) struct Concat {
+    schema: Schema,
+    extent: Extent,
+    /// A fork has only the input that is being read.
+    inputs: Vec<BoxedOperator>,
+    current: usize,
+    /// Whether `seek` has been called, so that `next` must not move on by itself.
+    is_confined: bool,
+}
+
+impl Concat {
+    /// The open operator that reads `inputs`, which are open, and takes them.
+    pub fn start(
+        ctx: &ExecutionContext,
+        schema: Schema,
+        inputs: &mut Vec<BoxedOperator>,
+    ) -> Result<BoxedOperator> {
+        let extents: Vec<Extent> =
+            inputs.iter_mut().map(|input| input.prepare(ctx)).collect::<Result<_>>()?;
+        let extent = Extent {
+            morsels: extents[0].morsels,
+            rows: extents.iter().map(|extent| extent.rows).sum(),
+        };
+        Ok(Box::new(Concat {
+            schema,
+            extent,
+            inputs: std::mem::take(inputs),
+            current: 0,
+            is_confined: false,
+        }))
+    }
+}
+
+impl Operator for Concat {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn open(&mut self, _: &ExecutionContext) -> Result<()> {
+        Ok(())
+    }
+
+    fn next(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
+        while !self.inputs[self.current].next(ctx, batch)? {
+            if self.is_confined || self.current + 1 == self.inputs.len() {
+                return Ok(false);
+            }
+            self.current += 1;
+        }
+        Ok(true)
+    }
+
+    fn close(&mut self, ctx: &ExecutionContext) {
+        self.inputs.iter_mut().for_each(|input| input.close(ctx));
+    }
+
+    fn prepare(&mut self, _: &ExecutionContext) -> Result<Extent> {
+        Ok(self.extent)
+    }
+
+    fn facts(&self, column: usize) -> Facts {
+        let both = |a: Facts, b: Facts| {
+            let (bounds, may_be_null) = (a.bounds.union(b.bounds), a.may_be_null || b.may_be_null);
+            match (a.dictionary, b.dictionary) {
+                (Some(a), Some(b)) if Arc::ptr_eq(&a, &b) => {
+                    Facts { bounds, dictionary: Some(a), may_be_null }
+                }
+                (None, None) => Facts { bounds, dictionary: None, may_be_null },
+                _ => Facts { bounds: Bounds::ALL, dictionary: None, may_be_null },
+            }
+        };
+        let first = self.inputs[0].facts(column);
+        self.inputs[1..].iter().map(|input| input.facts(column)).fold(first, both)
+    }
+
+    fn restrict(&mut self, ctx: &ExecutionContext, restriction: Restriction) {
+        self.inputs.iter_mut().for_each(|input| input.restrict(ctx, restriction.clone()));
+    }
+
+    fn fork(&self) -> Option<BoxedOperator> {
+        let (schema, inputs) = (self.schema.clone(), vec![self.inputs[self.current].fork()?]);
+        Some(Box::new(Concat { schema, inputs, current: 0, ..*self }))
+    }
+
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
+        self.is_confined = true;
+        self.inputs[self.current].seek(ctx, morsel)
+    }
+
+    fn advance(&mut self, ctx: &ExecutionContext) -> Result<Option<Extent>> {
+        match self.inputs[self.current].advance(ctx)? {
+            None if self.current + 1 < self.inputs.len() => {
+                self.current += 1;
+                self.inputs[self.current].prepare(ctx).map(Some)
+            }
+            phase => Ok(phase),
+        }
+    }
+}

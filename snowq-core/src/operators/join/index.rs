@@ -1,0 +1,241 @@
+//! Gives each distinct key of the build side an id, and finds the id of a probe row's key.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::data::{Buffer, Column};
+use crate::exec::ExecutionContext;
+use crate::keys::{ByteKeys, KeyLayout, Keys};
+use crate::simd::{self, prefetch, vectorize};
+
+/// The id of a key that the build side does not have.
+pub(super) const NONE: u32 = u32::MAX;
+/// The keys whose cache misses overlap.
+const STRETCH: usize = 256;
+/// The rows that one thread inserts at a time.
+const JOB_ROWS: usize = 1 << 15;
+
+/// One worker's handle on the index.
+pub(super) trait Index: Send + Sync {
+    /// Sets `ids` to the id of each of the first `len` rows of `columns`. That of a row that does
+    /// not fit the layout is arbitrary.
+    fn find(&mut self, layout: &KeyLayout, columns: &[&Column], len: usize, ids: &mut Buffer<u32>);
+
+    fn fork(&self) -> Box<dyn Index>;
+}
+
+/// An index, a number above all of its ids, and the id of each build row.
+pub(super) struct Indexed(pub Box<dyn Index>, pub usize, pub Buffer<u32>);
+
+/// Indexes those of the `len` rows of `columns` that `valid` has. `budget` is the words of a bitmap
+/// that are worth clearing.
+pub(super) fn new(
+    ctx: &ExecutionContext,
+    layout: &KeyLayout,
+    columns: &[&Column],
+    valid: &[u64],
+    len: usize,
+    budget: usize,
+) -> Indexed {
+    match (layout.slots(), layout.bits()) {
+        (Some(slots), _) if slots / 64 <= budget => {
+            Ranked::index(encoded(layout, columns, len), valid, slots)
+        }
+        (_, Some(..=64)) => Hashed::<Buffer<i64>>::index(ctx, encoded(layout, columns, len), valid),
+        (_, Some(..=128)) => {
+            Hashed::<Buffer<u128>>::index(ctx, encoded(layout, columns, len), valid)
+        }
+        _ => Hashed::<ByteKeys>::index(ctx, encoded(layout, columns, len), valid),
+    }
+}
+
+fn encoded<K: Keys>(layout: &KeyLayout, columns: &[&Column], len: usize) -> K {
+    let mut keys = K::default();
+    keys.make_room(len);
+    keys.encode(layout, columns, len);
+    keys
+}
+
+/// For keys in a small range: a bit for each, and a key's id is the number of set bits before it.
+#[derive(Clone)]
+struct Ranked {
+    /// 32 bits, below the number of set bits in earlier words. The last word has none.
+    words: Arc<Buffer<u64>>,
+}
+
+impl Ranked {
+    fn index(mut keys: Buffer<u32>, valid: &[u64], slots: usize) -> Indexed {
+        let mut words = Buffer::filled(slots / 32 + 2, 0u64);
+        simd::each_one(valid, |row| words[keys[row] as usize / 32] |= 1 << (keys[row] % 32));
+        let count = vectorize(
+            #[inline(always)]
+            || {
+                let mut count = 0;
+                for word in words.iter_mut() {
+                    (*word, count) = (*word | count << 32, count + u64::from(word.count_ones()));
+                }
+                count
+            },
+        );
+        let index = Ranked { words: Arc::new(words) };
+        index.rank(&mut keys);
+        clear_invalid(&mut keys, valid);
+        Indexed(Box::new(index), count as usize, keys)
+    }
+
+    fn rank(&self, keys: &mut [u32]) {
+        let words = &self.words[..];
+        let Some(last) = words.len().checked_sub(1) else { return };
+        vectorize(
+            #[inline(always)]
+            move || {
+                for key in keys {
+                    let word = words[last.min(*key as usize / 32)];
+                    let upto = (word as u32) << (31 - *key % 32);
+                    let id = ((word >> 32) as u32 + upto.count_ones()).wrapping_sub(1);
+                    *key = id | !((upto as i32 >> 31) as u32);
+                }
+            },
+        );
+    }
+}
+
+impl Index for Ranked {
+    fn find(&mut self, layout: &KeyLayout, columns: &[&Column], len: usize, ids: &mut Buffer<u32>) {
+        ids.clear();
+        ids.encode(layout, columns, len);
+        self.rank(ids);
+    }
+
+    fn fork(&self) -> Box<dyn Index> {
+        Box::new(self.clone())
+    }
+}
+
+/// Sets the id of each row that `valid` lacks to [`NONE`].
+pub(super) fn clear_invalid(ids: &mut [u32], valid: &[u64]) {
+    for (ids, &word) in ids.chunks_mut(64).zip(valid).filter(|(_, word)| **word != u64::MAX) {
+        for (at, id) in ids.iter_mut().enumerate() {
+            *id |= ((word >> at) as u32 & 1).wrapping_sub(1);
+        }
+    }
+}
+
+/// For other keys: open addressing, and a key's id is one of the rows that have it.
+struct Hashed<K> {
+    table: Arc<Table<K>>,
+    probes: K,
+}
+
+struct Table<K> {
+    keys: K,
+    /// 0, or 32 bits of a key's hash above its id. The length is a power of two.
+    slots: Buffer<u64>,
+    hasher: foldhash::quality::RandomState,
+}
+
+/// The bits of a hash that a slot keeps. The top one is set, so that the slot is not 0.
+#[inline(always)]
+fn tag(hash: u64) -> u64 {
+    hash >> 32 | 1 << 31
+}
+
+/// The hashes of some keys, whose first slots have been asked of the memory.
+#[inline(always)]
+fn hash_stretch<K: Keys, S>(
+    keys: &K,
+    start: usize,
+    len: usize,
+    hasher: &impl std::hash::BuildHasher,
+    slots: &[S],
+) -> [u64; STRETCH] {
+    let mut hashes = [0; STRETCH];
+    for (at, hash) in hashes[..len].iter_mut().enumerate() {
+        *hash = hasher.hash_one(keys.key(start + at));
+        prefetch(slots, *hash as usize & (slots.len() - 1));
+    }
+    hashes
+}
+
+impl<K: Keys> Hashed<K> {
+    fn index(ctx: &ExecutionContext, keys: K, valid: &[u64]) -> Indexed {
+        let (len, hasher) = (keys.count(), foldhash::quality::RandomState::default());
+        // A table that fits the cache anyway can afford to be emptier, and so to collide less.
+        let mut slots =
+            Buffer::filled((2 * len).max((8 * len).min(1 << 15)).max(2).next_power_of_two(), 0);
+        let mut ids = Buffer::filled(len, NONE);
+        let shared = slots.as_atomic();
+        ctx.map(ids.chunks_mut(JOB_ROWS).enumerate().collect(), |(job, ids)| {
+            for (ids, start) in ids.chunks_mut(STRETCH).zip((job * JOB_ROWS..).step_by(STRETCH)) {
+                let hashes = hash_stretch(&keys, start, ids.len(), &hasher, shared);
+                let words = &valid[start / 64..(start + ids.len()).div_ceil(64)];
+                simd::each_one(words, |at| ids[at] = insert(shared, &keys, start + at, hashes[at]));
+            }
+        });
+        let table = Arc::new(Table { keys, slots, hasher });
+        Indexed(Box::new(Hashed { table, probes: K::default() }), len, ids)
+    }
+}
+
+/// The id of the key of `row`, which is `row` itself unless another with that key came first.
+#[inline(always)]
+fn insert<K: Keys>(slots: &[AtomicU64], keys: &K, row: usize, hash: u64) -> u32 {
+    let mut at = hash as usize;
+    loop {
+        let slot = &slots[at & (slots.len() - 1)];
+        let held = match slot.load(Relaxed) {
+            0 => slot.compare_exchange(0, tag(hash) << 32 | row as u64, Relaxed, Relaxed).err(),
+            held => Some(held),
+        };
+        match held {
+            None => return row as u32,
+            Some(held)
+                if held >> 32 == tag(hash) && keys.is(held as u32 as usize, keys.key(row)) =>
+            {
+                return held as u32;
+            }
+            Some(_) => at = at.wrapping_add(1),
+        }
+    }
+}
+
+impl<K> Table<K> {
+    /// The first id from the home of `hash` on whose slot has its tag and that `accept`s.
+    #[inline(always)]
+    fn search(&self, hash: u64, accept: impl Fn(u32) -> bool) -> u32 {
+        let mut at = hash as usize;
+        loop {
+            let held = self.slots[at & (self.slots.len() - 1)];
+            if (held == 0) | (held >> 32 == tag(hash) && accept(held as u32)) {
+                return std::hint::select_unpredictable(held == 0, NONE, held as u32);
+            }
+            at = at.wrapping_add(1);
+        }
+    }
+}
+
+impl<K: Keys> Index for Hashed<K> {
+    fn find(&mut self, layout: &KeyLayout, columns: &[&Column], len: usize, ids: &mut Buffer<u32>) {
+        let (table, probes) = (&*self.table, &mut self.probes);
+        probes.remove_all();
+        probes.encode(layout, columns, len);
+        ids.resize(len, NONE);
+        for (ids, start) in ids.chunks_mut(STRETCH).zip((0..).step_by(STRETCH)) {
+            let hashes = hash_stretch(probes, start, ids.len(), &table.hasher, &table.slots);
+            for (id, &hash) in ids.iter_mut().zip(&hashes) {
+                *id = table.search(hash, |_| true);
+            }
+            table.keys.prefetch(ids);
+            for (at, id) in ids.iter_mut().enumerate() {
+                let is_key = |id: u32| table.keys.is(id as usize, probes.key(start + at));
+                if *id != NONE && !is_key(*id) {
+                    *id = table.search(hashes[at], is_key);
+                }
+            }
+        }
+    }
+
+    fn fork(&self) -> Box<dyn Index> {
+        Box::new(Hashed { table: Arc::clone(&self.table), probes: K::default() })
+    }
+}

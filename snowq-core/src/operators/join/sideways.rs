@@ -1,0 +1,50 @@
+//! Hands the build side's keys to the probe side's scan, which then drops rows that cannot match
+//! before anything else is done with them.
+
+use std::sync::Arc;
+
+use snowq_plan::Type;
+
+use super::build::Build;
+use super::probe::Probe;
+use crate::data::{Batch, Buffer};
+use crate::eval::{Members, Restriction};
+use crate::exec::{ExecutionContext, Extent, Operator};
+use crate::simd;
+
+/// A test that passes more rows than this costs more than it saves.
+const MOST_PASSING: f32 = 0.6;
+
+/// Restricts `input`, whose `keys` had the values in `sample`.
+pub(super) fn restrict(
+    ctx: &ExecutionContext,
+    build: &Build,
+    input: &mut dyn Operator,
+    extent: Extent,
+    keys: &[usize],
+    sample: &Batch,
+    probe: &mut Probe,
+) {
+    let share = |rows: usize| rows as f32 / sample.len() as f32;
+    let matching = match sample.len() {
+        0 => (4 * build.batch.len()) as f32 / extent.rows.max(1) as f32,
+        _ => share(probe.count_matches(sample)),
+    };
+    for (at, (&column, (key, facts))) in keys.iter().zip(&build.keys).enumerate() {
+        if key.ty() == Type::String && facts.dictionary.is_none() {
+            continue;
+        }
+        let members = (matching < MOST_PASSING && key.ty() != Type::Double).then(|| {
+            let members = Members::of(key, facts.bounds, build.budget);
+            if sample.is_empty() {
+                return (Arc::new(members), matching);
+            }
+            let mut mask = Buffer::new();
+            simd::fill(&mut mask, sample.len());
+            members.apply(&sample.columns()[at], &mut mask);
+            (Arc::new(members), share(simd::count_ones(&mask)))
+        });
+        let members = members.filter(|(_, passing)| *passing < MOST_PASSING);
+        input.restrict(ctx, Restriction { column, bounds: facts.bounds, members });
+    }
+}

@@ -1,0 +1,184 @@
+//! Sorts the row numbers of a batch.
+//!
+//! The keys of a row make one string of bits that compares as the row does. A *word* is as many of
+//! those bits as fit above the row's number, so sorting words sorts rows, and stably. Rows whose
+//! words tie are sorted again on the next bits. Only text outside a dictionary is ever compared.
+
+use std::cmp::Ordering;
+
+use snowq_plan::{SortKey, Type};
+
+use crate::data::{Batch, Bounds, Column, IntCell, Strings, each_int};
+use crate::kernels::order_key;
+
+#[derive(Clone, Copy)]
+enum Digits {
+    /// 1 for a null.
+    IsNull,
+    /// The stored number or the Double's order key, less the least or taken from the greatest.
+    Number(Bounds),
+    /// Eight bytes of the text, after this many that all rows share.
+    Prefix(usize),
+}
+
+/// Some bits of the string.
+struct Part {
+    column: Column,
+    descending: bool,
+    digits: Digits,
+    bits: u32,
+}
+
+pub(super) struct Order {
+    parts: Vec<Part>,
+    /// The keys from the first whose bits are only a prefix.
+    inexact: Vec<(Column, bool)>,
+    row_bits: u32,
+    total_bits: u32,
+}
+
+impl Order {
+    /// The order of `batch`, which has every row selected and fewer than 2^32 of them.
+    pub fn new(batch: &Batch, keys: &[SortKey]) -> Order {
+        let (mut parts, mut inexact) = (Vec::new(), Vec::new());
+        for &SortKey { column, descending } in keys {
+            let column = &batch.columns()[column];
+            let mut add = |digits, bits| {
+                parts.push(Part { column: column.clone(), descending, digits, bits })
+            };
+            let text = column.strings().filter(|strings| !strings.is_dictionary());
+            if inexact.is_empty() {
+                if column.nulls().is_some() {
+                    add(Digits::IsNull, 1);
+                }
+                if let Some(strings) = text {
+                    add(Digits::Prefix(shared_prefix(column, strings)), 64);
+                } else {
+                    let bounds = each_int!(column.cells(), v => Bounds::of(v, column.nulls()), _v => Bounds::of_column(column));
+                    add(Digits::Number(bounds), u64::BITS - bounds.span().leading_zeros());
+                }
+            }
+            if text.is_some() || !inexact.is_empty() {
+                inexact.push((column.clone(), descending));
+            }
+        }
+        let total_bits = parts.iter().map(|part| part.bits).sum();
+        Order { parts, inexact, row_bits: usize::BITS - batch.len().leading_zeros(), total_bits }
+    }
+
+    /// The row of a word.
+    #[inline(always)]
+    pub fn row(&self, word: u64) -> u32 {
+        (word & ((1 << self.row_bits) - 1)) as u32
+    }
+
+    /// The first `limit` rows in order, of `len`.
+    pub fn first_rows(&self, len: usize, limit: usize) -> Vec<u32> {
+        let mut words = Vec::from_iter(0..len as u64);
+        self.fill(&mut words, 0);
+        words.sort_unstable();
+        self.settle_ties(&mut words, 0);
+        words.iter().take(limit).map(|&word| self.row(word)).collect()
+    }
+
+    /// Puts the bits from `first` on into `words`, which are just row numbers.
+    pub fn fill(&self, words: &mut [u64], first: u32) {
+        let (last, mut start) = (first + 64 - self.row_bits, 0);
+        for part in &self.parts {
+            let end = start + part.bits;
+            if start.max(first) < end.min(last) {
+                // Up drops the bits before `first`, and down puts the rest in place.
+                let (up, down) = (64 - (end - start.max(first)), start.saturating_sub(first));
+                let keys = !0 << self.row_bits;
+                part.put(words, !keys, move |digits| digits << up >> down & keys);
+            }
+            start = end;
+        }
+    }
+
+    /// Finishes the order of `words`, which are sorted and hold the bits from `first` on.
+    pub fn settle_ties(&self, words: &mut [u64], first: u32) {
+        let next = first + 64 - self.row_bits;
+        if next >= self.total_bits && self.inexact.is_empty() {
+            return;
+        }
+        for tied in
+            words.chunk_by_mut(|a, b| (a ^ b) >> self.row_bits == 0).filter(|tied| tied.len() > 1)
+        {
+            if next < self.total_bits {
+                tied.iter_mut().for_each(|word| *word = self.row(*word).into());
+                self.fill(tied, next);
+                tied.sort_unstable();
+                self.settle_ties(tied, next);
+            } else {
+                tied.sort_by(|&a, &b| self.compare(self.row(a) as usize, self.row(b) as usize));
+            }
+        }
+    }
+
+    fn compare(&self, a: usize, b: usize) -> Ordering {
+        let by_key = |(column, descending): &(Column, bool)| {
+            if column.is_null(a) || column.is_null(b) {
+                return column.is_null(a).cmp(&column.is_null(b));
+            }
+            let [a, b] = if *descending { [b, a] } else { [a, b] };
+            let [a, b] = each_int!(column.cells(), v => [v[a].wide(), v[b].wide()], v => [v[a], v[b]].map(order_key));
+            column.strings().map_or(a.cmp(&b), |strings| strings.get(a).cmp(strings.get(b)))
+        };
+        self.inexact.iter().map(by_key).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+}
+
+impl Part {
+    /// Adds to each word its row's digits, as `place` moves them. Those of a null are 0.
+    #[inline]
+    fn put(&self, words: &mut [u64], row_mask: u64, place: impl Fn(u64) -> u64) {
+        #[inline(always)]
+        fn each(
+            words: &mut [u64],
+            row_mask: u64,
+            nulls: Option<&[u8]>,
+            bits: impl Fn(usize) -> u64,
+        ) {
+            for word in words {
+                let row = (*word & row_mask) as usize;
+                *word |= if nulls.is_some_and(|nulls| nulls[row] != 0) { 0 } else { bits(row) };
+            }
+        }
+        let (column, flip) = (&self.column, if self.descending { u64::MAX } else { 0 });
+        match (self.digits, column.strings()) {
+            (Digits::Prefix(shared), Some(strings)) => each_int!(column.cells(), codes => {
+                each(words, row_mask, column.nulls(), |row| {
+                    let (text, mut bytes) = (&strings.get(codes[row].wide()).as_bytes()[shared..], [0; 8]);
+                    bytes[..text.len().min(8)].copy_from_slice(&text[..text.len().min(8)]);
+                    place(u64::from_be_bytes(bytes) ^ flip)
+                });
+            }),
+            (Digits::Number(bounds), _) => {
+                // Flipping every bit reverses the order of integers.
+                let base = if self.descending { !bounds.max } else { bounds.min };
+                let bits = move |key: i64| place((key ^ flip as i64).wrapping_sub(base) as u64);
+                each_int!(
+                    column.cells(),
+                    values => each(words, row_mask, column.nulls(), move |row| bits(values[row].wide())),
+                    values => each(words, row_mask, column.nulls(), move |row| bits(order_key(values[row])))
+                );
+            }
+            _ => each(words, row_mask, None, |row| place(column.is_null(row).into())),
+        }
+    }
+}
+
+/// The number of bytes that every value of a text column starts with.
+fn shared_prefix(column: &Column, strings: &Strings) -> usize {
+    debug_assert_eq!(column.ty(), Type::String);
+    let code = |row: usize| each_int!(column.cells(), codes => codes[row].wide());
+    let mut texts = (0..column.len())
+        .filter(|&row| !column.is_null(row))
+        .map(|row| strings.get(code(row)).as_bytes());
+    let mut shared = texts.next().unwrap_or_default();
+    while let Some(text) = texts.next().filter(|_| !shared.is_empty()) {
+        shared = &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()];
+    }
+    shared.len()
+}

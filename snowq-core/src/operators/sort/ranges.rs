@@ -1,0 +1,159 @@
+//! Sorts a table on every thread, by cutting it into ranges of keys that each fit the cache.
+//!
+//! A range is a morsel of the output, and is sorted only when that is read.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use snowq_plan::{Schema, SortKey};
+
+use super::order::Order;
+use crate::Result;
+use crate::data::{Batch, Buffer, DynTable, Facts};
+use crate::exec::{ExecutionContext, Extent, MorselReader, Slot};
+use crate::keys::Partitioner;
+
+/// The rows that a range should have.
+const RANGE_ROWS: usize = 1 << 14;
+/// A word's range follows from this many of its top bits.
+const TOP_BITS: u32 = 16;
+const SAMPLE_ROWS: usize = 1 << 14;
+
+struct Ranges {
+    table: DynTable,
+    batch: Batch,
+    order: Order,
+    /// The words of all rows, in stretches that are each grouped by range.
+    words: Buffer<u64>,
+    /// For each stretch, where each range starts in `words`, then where the last ends.
+    starts: Vec<Vec<usize>>,
+    count: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Sorted {
+    ranges: Arc<Ranges>,
+    words: Buffer<u64>,
+    spare: Buffer<u64>,
+    rows: Buffer<u32>,
+    unread: Range<usize>,
+}
+
+impl Sorted {
+    /// The rows of `table`, which has at most one block, in the order of `keys`.
+    pub fn new(ctx: &ExecutionContext, table: DynTable, keys: &[SortKey]) -> Sorted {
+        let (batch, len) = (table.as_batch(), table.len());
+        let order = Order::new(&batch, keys);
+        let count = (len / RANGE_ROWS).clamp(1, Partitioner::LIMIT);
+        let range_of = if count > 1 { split(&order, len, count) } else { Vec::new() };
+        let (mut words, stretch) = (Buffer::filled(len, 0u64), (128 * count).max(RANGE_ROWS));
+        let starts = ctx.map(words.chunks_mut(stretch).enumerate().collect(), |(at, words)| {
+            let (first, mut filled) = (at * stretch, Buffer::new());
+            filled.extend_with(words.len(), |row| (first + row) as u64);
+            order.fill(&mut filled, 0);
+            let mut partitioner = Partitioner::new(count);
+            let (places, mut starts) = partitioner.sort_by(filled.len(), |at| {
+                range_of[(filled[at] >> (64 - TOP_BITS)) as usize].into()
+            });
+            words.iter_mut().zip(places).for_each(|(word, &place)| *word = filled[place as usize]);
+            starts.iter_mut().for_each(|start| *start += first);
+            starts
+        });
+        let ranges = Arc::new(Ranges { table, batch, order, words, starts, count });
+        Sorted {
+            ranges,
+            words: Buffer::new(),
+            spare: Buffer::new(),
+            rows: Buffer::new(),
+            unread: 0..0,
+        }
+    }
+}
+
+/// For each value of a word's top bits, one of `count` ranges that a sample fills about evenly.
+fn split(order: &Order, len: usize, count: usize) -> Vec<u16> {
+    let mut sample =
+        Vec::from_iter((0..SAMPLE_ROWS as u64).map(|at| at * len as u64 / SAMPLE_ROWS as u64));
+    order.fill(&mut sample, 0);
+    let mut range_of = vec![0u16; 1 << TOP_BITS];
+    sample.iter().for_each(|word| range_of[(word >> (64 - TOP_BITS)) as usize] += 1);
+    let mut before = 0;
+    for range in &mut range_of {
+        before +=
+            usize::from(std::mem::replace(range, (before * count / (SAMPLE_ROWS + 1)) as u16));
+    }
+    range_of
+}
+
+/// Sorts `words` by dealing them into runs of a few by their value, which leaves little to compare.
+fn sort(words: &mut Buffer<u64>, spare: &mut Buffer<u64>) {
+    const RUN_BITS: u32 = 11;
+    if words.len() < 1 << RUN_BITS || words.is_sorted() {
+        return words.sort_unstable();
+    }
+    let (least, greatest) =
+        words.iter().fold((u64::MAX, 0), |(a, b), &word| (a.min(word), b.max(word)));
+    let shift = (64 - (greatest - least).leading_zeros()).saturating_sub(RUN_BITS);
+    let run = |word: u64| ((word - least) >> shift) as usize % (1 << RUN_BITS);
+    let mut next = [0u32; 1 << RUN_BITS];
+    words.iter().for_each(|&word| next[run(word)] += 1);
+    next.iter_mut().fold(0, |start, next| start + std::mem::replace(next, start));
+    spare.resize(words.len(), 0);
+    std::mem::swap(words, spare);
+    let words = &mut words[..];
+    for &word in spare.iter() {
+        words[next[run(word)] as usize] = word;
+        next[run(word)] += 1;
+    }
+    next.iter().fold(0, |start, &end| {
+        words[start..end as usize].sort_unstable();
+        end as usize
+    });
+}
+
+impl MorselReader for Sorted {
+    const NAME: &'static str = "Sort";
+
+    fn schema(&self) -> &Schema {
+        self.ranges.table.schema()
+    }
+
+    fn prepare(&mut self, _: &ExecutionContext, _: Slot) -> Result<Extent> {
+        Ok(Extent { morsels: Some(self.ranges.count), rows: self.ranges.table.len() })
+    }
+
+    fn facts(&self, column: usize) -> Facts {
+        self.ranges.table.facts(column).clone()
+    }
+
+    fn fork(&self) -> Self {
+        self.clone()
+    }
+
+    fn seek(&mut self, _: &ExecutionContext, range: usize) -> Result<bool> {
+        let Ranges { order, words, starts, count, .. } = &*self.ranges;
+        if range >= *count {
+            return Ok(false);
+        }
+        self.words.clear();
+        starts.iter().for_each(|starts| {
+            self.words.extend_from_slice(&words[starts[range]..starts[range + 1]])
+        });
+        sort(&mut self.words, &mut self.spare);
+        order.settle_ties(&mut self.words, 0);
+        self.rows.clear();
+        self.rows.extend_mapped(&self.words, None, |word| order.row(word));
+        self.unread = 0..self.rows.len();
+        Ok(true)
+    }
+
+    fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
+        let rows = &self.rows[self.unread.clone()][..self.unread.len().min(ctx.batch_size())];
+        self.unread.start += rows.len();
+        let sources = self.ranges.batch.columns();
+        for (column, from) in batch.start(sources.len(), rows.len()).iter_mut().zip(sources) {
+            column.overwrite().gather(from, Some(rows));
+        }
+        Ok(!rows.is_empty())
+    }
+}

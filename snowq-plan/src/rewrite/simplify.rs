@@ -1,0 +1,40 @@
+//! Rewrites of one operator and its input.
+
+use super::take;
+use crate::{Expr, Node, Plan};
+
+pub(super) fn simplify(plan: &mut Plan) {
+    match &mut plan.node {
+        Node::Project { columns } => {
+            // Choosing from a projection's columns, each at most once, is that projection.
+            let chosen: Option<Vec<usize>> = columns.iter().map(Expr::as_column).collect();
+            let Some(chosen) = chosen else { return };
+            let input = &mut plan.inputs[0];
+            if let Node::Project { columns: computed } = &input.node
+                && (0..computed.len()).all(|at| chosen.contains(&at) || !computed[at].is_fallible())
+            {
+                *columns = chosen.iter().map(|&at| computed[at].clone()).collect();
+                plan.inputs = take(input).inputs;
+            } else if input.schema == plan.schema && chosen.into_iter().eq(0..plan.schema.len()) {
+                *plan = take(input);
+            }
+        }
+        Node::Limit { offset, count: Some(count) } => {
+            bound_sort(&mut plan.inputs[0], offset.iter().chain([&*count]).cloned().collect());
+        }
+        _ => {}
+    }
+}
+
+/// Tells the sort that orders `plan`, if there is one, that only its first `rows` are read.
+fn bound_sort(plan: &mut Plan, mut rows: Vec<Expr>) {
+    match &mut plan.node {
+        Node::Sort { top, .. } if top.is_empty() => *top = rows,
+        Node::Project { .. } => bound_sort(&mut plan.inputs[0], rows),
+        Node::Limit { offset, count: None } => {
+            rows.extend(offset.clone());
+            bound_sort(&mut plan.inputs[0], rows);
+        }
+        _ => {}
+    }
+}
