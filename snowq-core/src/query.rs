@@ -213,7 +213,7 @@ impl DynQuery {
 
     /// Runs the query.
     pub fn collect(&self, ctx: &ExecutionContext) -> Result<DynTable> {
-        exec::collect(ctx, &mut *self.build(ctx)?, false)
+        exec::collect(ctx, &mut *self.build(ctx)?, false).map(DynTable::trimmed)
     }
 }
 

@@ -6,7 +6,6 @@ use std::ops::Range;
 use hashbrown::HashTable;
 
 use super::Buffer;
-use crate::simd::prefetch;
 
 /// A list of strings, found by code. Code 0 is always the empty string.
 #[derive(Clone, Debug)]
@@ -66,15 +65,6 @@ impl Strings {
             (low, high) = if self.get(middle) <= text { (middle, high) } else { (low, middle) };
         }
         (self.get(low) == text).then_some(low)
-    }
-
-    /// Asks the CPU for the strings with these codes, which need not be valid.
-    pub fn prefetch(&self, codes: &[i64]) {
-        codes.iter().for_each(|&code| prefetch(&self.ends, code as usize));
-        codes
-            .iter()
-            .filter_map(|&code| self.ends.get(code as usize))
-            .for_each(|&start| prefetch(&self.bytes, start));
     }
 
     /// Every string, in the order of the codes.

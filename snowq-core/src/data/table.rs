@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use snowq_plan::{Schema, Type, Value};
 
-use super::{Batch, Bounds, Column, ColumnBuilder, Facts, Storage, TableBuilder};
+use super::{Array, Batch, Bounds, Column, ColumnBuilder, Facts, Storage, TableBuilder};
 use crate::{Error, Result};
 
 /// Rows in memory, with a schema that is known at run time. Cheap to clone.
@@ -84,6 +84,30 @@ impl DynTable {
     /// All the rows as one batch, which is a copy unless there is one block.
     pub fn as_batch(&self) -> Batch {
         Batch::unchecked(self.len(), (0..self.schema.len()).map(|at| self.column(at)).collect())
+    }
+
+    /// The same rows. If they use a small part of some long list of strings, they get a copy of that
+    /// part, so that they do not keep the rest in memory.
+    pub(crate) fn trimmed(self) -> DynTable {
+        let is_wasteful = |column: &Column| {
+            column.strings().is_some_and(|all| all.count() > 8 * self.len() + 4096)
+        };
+        if !self.blocks().iter().flat_map(Batch::columns).any(is_wasteful) {
+            return self;
+        }
+        let trim = |column: &Column| {
+            let mut copy = Array::new(column.ty());
+            if is_wasteful(column) {
+                copy.append_decoded(column, None);
+                copy.into()
+            } else {
+                column.clone()
+            }
+        };
+        let block = |block: &Batch| {
+            Batch::unchecked(block.len(), block.columns().iter().map(trim).collect())
+        };
+        DynTable::from_blocks(self.schema.clone(), self.blocks().iter().map(block).collect())
     }
 
     /// A table of these columns, which shares their memory.
