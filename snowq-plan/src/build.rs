@@ -59,6 +59,11 @@ pub fn if_else(test: Expr, then: impl Into<Expr>, otherwise: impl Into<Expr>) ->
     call("if", [test, then.into(), otherwise.into()])
 }
 
+/// `date(year, month, day)`
+pub fn date(year: impl Into<Expr>, month: impl Into<Expr>, day: impl Into<Expr>) -> Expr {
+    call("date", [year.into(), month.into(), day.into()])
+}
+
 /// The number of rows in a group.
 pub fn count() -> Expr {
     call("count", [])
@@ -81,10 +86,10 @@ macro_rules! aggregates {
 aggregates!(sum min max avg);
 
 macro_rules! methods {
-    ($($name:ident($($other:ident)?) $spelling:literal)*) => {$(
+    ($($name:ident($($other:ident),*) $spelling:literal)*) => {$(
         #[doc = concat!("`", $spelling, "`")]
-        pub fn $name(self $(, $other: impl Into<Expr>)?) -> Expr {
-            call(stringify!($name), [self $(, $other.into())?])
+        pub fn $name(self $(, $other: impl Into<Expr>)*) -> Expr {
+            call(stringify!($name), [self $(, $other.into())*])
         }
     )*};
 }
@@ -104,6 +109,27 @@ impl Expr {
         unwrap_or(other) "self.unwrap_or(other)"
         as_f64() "self as f64"
         as_i64() "self as i64"
+        len() "self.len()"
+        starts_with(prefix) "self.starts_with(prefix)"
+        ends_with(suffix) "self.ends_with(suffix)"
+        contains(needle) "self.contains(needle)"
+        like(pattern) "self.like(pattern)"
+        substring(start, length) "self.substring(start, length)"
+        parse_date(format) "self.parse_date(format)"
+        date() "self.date()"
+        year() "self.year()"
+        month() "self.month()"
+        day() "self.day()"
+        weekday() "self.weekday()"
+        hour() "self.hour()"
+        minute() "self.minute()"
+        trunc(unit) "self.trunc(unit)"
+        add_days(count) "self + days(count)"
+        sub_days(count) "self - days(count)"
+        add_months(count) "self + months(count)"
+        sub_months(count) "self - months(count)"
+        add_years(count) "self + years(count)"
+        sub_years(count) "self - years(count)"
         filter(predicate) "aggregate.filter(predicate)"
     }
 

@@ -153,6 +153,12 @@ const OPERATORS: &[(&str, &str)] = &[
     ("mul", "*"),
     ("div", "/"),
     ("rem", "%"),
+    ("add_days", "+ days(..)"),
+    ("sub_days", "- days(..)"),
+    ("add_months", "+ months(..)"),
+    ("sub_months", "- months(..)"),
+    ("add_years", "+ years(..)"),
+    ("sub_years", "- years(..)"),
     ("neg", "-"),
     ("eq", "=="),
     ("ne", "!="),
@@ -172,6 +178,9 @@ const OPERATORS: &[(&str, &str)] = &[
 pub fn operator(function: &str) -> Option<&'static str> {
     OPERATORS.iter().find(|(name, _)| *name == function).map(|(_, symbol)| *symbol)
 }
+
+/// The spans of time. They have no type: `x + days(n)` is the function `add_days` of `x` and `n`.
+pub const SPANS: [&str; 3] = ["days", "months", "years"];
 
 /// Whether `function` is one of the six comparisons.
 pub fn compares(function: &str) -> bool {

@@ -43,10 +43,10 @@ impl Expr {
 
     /// In parentheses if it binds less tightly than `context`.
     fn show_within(&self, input: &Schema, context: u8) -> String {
-        let (function, arguments) = match &self.kind {
+        let (function, unit, arguments) = match &self.kind {
             ExprKind::Column(position) => return name(&input[*position].name),
             ExprKind::Literal(value) | ExprKind::Parameter(_, value) => return value.to_string(),
-            ExprKind::Call(function, arguments) => (function.name, arguments),
+            ExprKind::Call(function, arguments) => (function.name, function.unit, arguments),
         };
         let argument = |at: usize, context| arguments[at].show_within(input, context);
         let (text, precedence) = match (function, infix(function)) {
@@ -64,8 +64,18 @@ impl Expr {
                 let [test, then, otherwise] = [0, 1, 2].map(|at| argument(at, 0));
                 (format!("if {test} {{ {then} }} else {{ {otherwise} }}"), 0)
             }
+            ("date" | "timestamp", _) => {
+                let all = list((0..arguments.len()).map(|at| argument(at, 0)));
+                (format!("{function}({all})"), RECEIVER)
+            }
+            _ if let Some((sign, span)) = function.split_once('_')
+                && let Some((symbol, level)) = infix(sign) =>
+            {
+                (format!("{} {symbol} {span}({})", argument(0, level), argument(1, 0)), level)
+            }
             _ => {
-                let rest = list((1..arguments.len()).map(|at| argument(at, 0)));
+                let rest = (1..arguments.len()).map(|at| argument(at, 0));
+                let rest = list(rest.chain(unit.map(|unit| format!("{unit:?}"))));
                 (format!("{}.{function}({rest})", argument(0, RECEIVER)), RECEIVER)
             }
         };

@@ -81,10 +81,13 @@ fn is_fusable(expr: &Expr) -> bool {
 fn cut<'a>(expr: &'a Expr, operands: &mut Vec<&'a Expr>) -> Expr {
     match &expr.kind {
         ExprKind::Literal(_) => expr.clone(),
-        ExprKind::Call(function, arguments) if is_fusable(expr) => Expr::call(
-            *function,
-            arguments.iter().map(|argument| cut(argument, operands)).collect(),
-        ),
+        // A constant is an operand, so that it is worked out once.
+        ExprKind::Call(function, arguments) if is_fusable(expr) && !expr.is_constant() => {
+            Expr::call(
+                *function,
+                arguments.iter().map(|argument| cut(argument, operands)).collect(),
+            )
+        }
         _ => Expr {
             kind: ExprKind::Column(position_or_push(operands, expr)),
             ty: expr.ty,

@@ -1,6 +1,7 @@
 //! The query language.
 
 pub mod build;
+pub mod calendar;
 pub mod check;
 pub mod definition;
 mod diagnostic;

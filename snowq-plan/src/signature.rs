@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::Type::{self, Bool, Date, Double, Int64, String, Timestamp};
+use crate::calendar::Period;
+use crate::time::DAY;
 
 /// What a function does with a null argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +30,12 @@ pub struct Signature {
     pub result: Type,
     /// The function in `snowq_core::kernels::scalar` that gives the meaning.
     pub scalar: &'static str,
+    /// The const generic arguments of that function.
+    pub constants: Vec<i64>,
+    /// Whether `scalar` names a `Pattern` instead: a test that is prepared from the second argument.
+    pub is_pattern: bool,
+    /// The text in quotes that follows the arguments and chooses this overload, as in `trunc("day")`.
+    pub unit: Option<&'static str>,
     /// What a null argument does.
     pub nulls: Nulls,
     /// Whether some values are an error. Then the scalar function returns a lane, not a value.
@@ -49,6 +57,12 @@ impl Function {
         Function::all().find(|function| function.name == name && function.parameters == parameters)
     }
 
+    /// A Date as its midnight, for an argument that is compared or taken apart. It cannot fail, so
+    /// the first and last Dates give values that are out of range, and no query can call it.
+    pub(crate) fn midnight() -> Function {
+        Function::all().find(|function| function.scalar == "midnight").expect("in the table")
+    }
+
     /// The place in the table.
     pub fn index(self) -> usize {
         self.0.into()
@@ -65,10 +79,33 @@ impl std::ops::Deref for Function {
 
 fn total(name: &'static str, parameters: &[Type], result: Type, scalar: &'static str) -> Signature {
     let parameters = parameters.to_vec();
-    Signature { name, parameters, result, scalar, nulls: Nulls::Propagate, fallible: false }
+    Signature {
+        name,
+        parameters,
+        result,
+        scalar,
+        constants: Vec::new(),
+        is_pattern: false,
+        unit: None,
+        nulls: Nulls::Propagate,
+        fallible: false,
+    }
+}
+
+fn pattern(name: &'static str, scalar: &'static str) -> Signature {
+    Signature { is_pattern: true, ..total(name, &[String, String], Bool, scalar) }
 }
 
 impl Signature {
+    /// The number of arguments in a definition.
+    pub fn arity(&self) -> usize {
+        self.parameters.len() + usize::from(self.unit.is_some())
+    }
+
+    fn constants(self, constants: &[i64]) -> Signature {
+        Signature { constants: constants.to_vec(), ..self }
+    }
+
     fn fallible(self) -> Signature {
         Signature { fallible: true, ..self }
     }
@@ -98,7 +135,43 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
         total("and", &[Bool, Bool], Bool, "and").nulls(Nulls::Handled(&[])),
         total("or", &[Bool, Bool], Bool, "or").nulls(Nulls::Handled(&[])),
         total("not", &[Bool], Bool, "not").nulls(Nulls::Handled(&[])),
+        total("len", &[String], Int64, "len"),
+        total("starts_with", &[String, String], Bool, "starts_with"),
+        total("ends_with", &[String, String], Bool, "ends_with"),
+        pattern("contains", "Contains"),
+        pattern("like", "Like"),
+        total("substring", &[String, Int64, Int64], String, "substring"),
+        total("parse_date", &[String, String], Date, "parse_date").fallible(),
+        total("date", &[Int64, Int64, Int64], Date, "make_date").fallible(),
+        total("date", &[Timestamp], Date, "date_of"),
+        total("timestamp", &[Date], Timestamp, "timestamp_of").fallible(),
+        total("timestamp", &[Date], Timestamp, "midnight"),
+        total("sub", &[Date, Date], Int64, "days_between"),
+        total("hour", &[Timestamp], Int64, "hour"),
+        total("minute", &[Timestamp], Int64, "minute"),
     ];
+    for (ty, per_day) in [(Date, 1), (Timestamp, DAY)] {
+        let part = |name| total(name, &[ty], Int64, name).constants(&[per_day]);
+        table.extend(["year", "month", "day", "weekday"].map(part));
+        let shift = |name, days, months| {
+            total(name, &[ty, Int64], ty, "shift").constants(&[per_day, days, months]).fallible()
+        };
+        table.extend([
+            shift("add_days", 1, 0),
+            shift("sub_days", -1, 0),
+            shift("add_months", 0, 1),
+            shift("sub_months", 0, -1),
+            shift("add_years", 0, 12),
+            shift("sub_years", 0, -12),
+        ]);
+    }
+    for (period, (unit, _)) in (0..).zip(Period::ALL) {
+        let trunc = |ty, scalar| Signature {
+            unit: Some(unit),
+            ..total("trunc", &[ty], ty, scalar).constants(&[period])
+        };
+        table.extend([trunc(Date, "trunc_date"), trunc(Timestamp, "trunc_timestamp").fallible()]);
+    }
     const TYPES: [Type; 6] = [Int64, Double, String, Bool, Date, Timestamp];
     for ty in TYPES {
         table.extend([

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use jiff::civil::{Date, DateTime};
+use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
@@ -47,6 +48,24 @@ pub fn datetime(micros: i64) -> DateTime {
 pub fn parse_date(text: &[u8]) -> Option<i64> {
     let pieces = Pieces::parse(text).ok()?;
     pieces.time().is_none().then(|| days(pieces.date()))
+}
+
+/// Reads a date in a `strptime` format. A year alone, or a year and a month, is its first day.
+pub fn parse_date_as(text: &str, format: &str) -> Option<i64> {
+    let parts = BrokenDownTime::parse(format, text).ok()?;
+    let week = parts.iso_week().or(parts.monday_based_week()).or(parts.sunday_based_week());
+    let is_finer = parts.day().or(week).is_some() || parts.day_of_year().is_some();
+    let date = match parts.year() {
+        Some(year) if !is_finer => Date::new(year, parts.month().unwrap_or(1), 1),
+        _ => parts.to_date(),
+    };
+    date.ok().map(days)
+}
+
+/// Whether [`parse_date_as`] can read what `format` writes.
+pub fn is_date_format(format: &str) -> bool {
+    let sample = BrokenDownTime::from(Timestamp::UNIX_EPOCH);
+    sample.to_string(format).is_ok_and(|text| parse_date_as(&text, format).is_some())
 }
 
 /// Reads an ISO 8601 date and time, in UTC unless it has an offset. A date alone is its midnight.

@@ -47,12 +47,23 @@ impl Strings {
         self.bytes.len()
     }
 
+    /// All the strings end to end, in the order of their codes.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Where in [`bytes`](Self::bytes) the string with this code is.
+    #[inline(always)]
+    pub fn span(&self, code: i64) -> std::ops::Range<usize> {
+        self.ends[code as usize]..self.ends[code as usize + 1]
+    }
+
     /// The string with this code.
     #[inline(always)]
     #[allow(unsafe_code)]
     pub fn get(&self, code: i64) -> &str {
-        let code = code as usize;
-        let bytes = &self.bytes[self.ends[code]..self.ends[code + 1]];
+        let bytes = &self.bytes[self.span(code)];
         // SAFETY: by the invariant on `bytes`, this range is a copy of one `&str`.
         unsafe { std::str::from_utf8_unchecked(bytes) }
     }

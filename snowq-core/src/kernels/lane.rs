@@ -8,12 +8,21 @@ pub enum Fault {
     Overflow = 2,
     /// An integer was divided by zero.
     DivisionByZero = 4,
+    /// The result is before the first Date or Timestamp, or after the last.
+    TimeOutOfRange = 8,
+    /// No Date has this year, month and day.
+    NoSuchDate = 16,
+    /// Text does not spell a date in the given format.
+    NotInFormat = 32,
 }
 
 impl Fault {
     /// The first fault in a lane's mark.
     pub fn in_mark(mark: u8) -> Option<Fault> {
-        [Fault::Overflow, Fault::DivisionByZero].into_iter().find(|&fault| mark & fault as u8 != 0)
+        use Fault::*;
+        [Overflow, DivisionByZero, TimeOutOfRange, NoSuchDate, NotInFormat]
+            .into_iter()
+            .find(|&fault| mark & fault as u8 != 0)
     }
 
     /// What went wrong, in a few words.
@@ -21,6 +30,9 @@ impl Fault {
         match self {
             Fault::Overflow => "integer overflow",
             Fault::DivisionByZero => "integer division by zero",
+            Fault::TimeOutOfRange => "date or timestamp out of range",
+            Fault::NoSuchDate => "no such date",
+            Fault::NotInFormat => "text that is not a date of this format",
         }
     }
 }
@@ -60,6 +72,15 @@ impl<T: Copy> Lane<T> {
     #[inline(always)]
     pub fn checked((value, failed): (T, bool), fault: Fault) -> Self {
         Lane { value, mark: if failed { fault as u8 } else { 0 } }
+    }
+
+    /// `value`, or `fault` if there is none.
+    #[inline(always)]
+    pub fn or_fault(value: Option<T>, fault: Fault) -> Self
+    where
+        T: Default,
+    {
+        Lane::checked((value.unwrap_or_default(), value.is_none()), fault)
     }
 
     /// Whether this is a value.

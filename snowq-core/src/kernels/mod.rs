@@ -6,12 +6,14 @@
 pub mod fold;
 mod lane;
 mod operands;
+mod pattern;
 pub mod scalar;
 mod states;
 
 pub use fold::FoldKernel;
 pub use lane::{Fault, Lane};
 pub use operands::{Marking, Operand, Operands, Output, compute};
+pub use pattern::{Pattern, match_pattern};
 pub use scalar::{from_order_key, order_key};
 pub use states::{States, fold_rows};
 

@@ -190,6 +190,23 @@ pub fn compute<T: Output>(
         #[inline(always)]
         |row| lane(row).value,
     );
+    write_marks(
+        operands,
+        out,
+        marking,
+        #[inline(always)]
+        |row| lane(row).mark,
+    )
+}
+
+/// Gives `out`, which has no marks yet, the `mark` of each row, and says whether any is a fault.
+#[inline(always)]
+pub(super) fn write_marks(
+    operands: &Operands<'_>,
+    out: &mut Array,
+    marking: Marking,
+    mark: impl Fn(usize) -> u8,
+) -> bool {
     let needs_marks = match marking {
         Marking::Never => false,
         Marking::FaultsOnly => operands.faulty,
@@ -202,11 +219,7 @@ pub fn compute<T: Output>(
         return false;
     }
     let marks = out.nulls_mut();
-    marks.extend_with(
-        rows,
-        #[inline(always)]
-        |row| lane(row).mark,
-    );
+    marks.extend_with(operands.rows, mark);
     let all = marks.iter().fold(0, |all, mark| all | mark);
     if all == 0 {
         marks.clear();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 use snowq_plan::signature::Nulls;
 use snowq_plan::{Expr, ExprKind, Value};
@@ -11,6 +11,13 @@ use super::{reader, rust_type};
 
 /// A closure of type `Kernel` for `shape`, whose columns are the operands.
 pub fn kernel(shape: &Expr) -> TokenStream {
+    // Text is never fused, so the arguments of such a call are the two operands.
+    if let ExprKind::Call(function, _) = &shape.kind
+        && function.is_pattern
+    {
+        let pattern = format_ident!("{}", function.scalar);
+        return quote!(|__operands, __out| k::match_pattern::<k::scalar::#pattern>(__operands, __out));
+    }
     let mut readers = BTreeMap::new();
     let lane = lane(shape, &mut readers);
     let readers = readers.values();
@@ -55,7 +62,9 @@ fn lane(expr: &Expr, readers: &mut BTreeMap<usize, TokenStream>) -> TokenStream 
             quote!(k::Lane::of(#value))
         }
         ExprKind::Call(function, arguments) => {
-            let scalar = format_ident!("{}", function.scalar);
+            let name = format_ident!("{}", function.scalar);
+            let constants = function.constants.iter().copied().map(Literal::i64_unsuffixed);
+            let scalar = quote!(#name::<#({ #constants }),*>);
             let lanes: Vec<_> = arguments.iter().map(|argument| lane(argument, readers)).collect();
             let apply = match function.nulls {
                 Nulls::Handled(_) => return quote!(k::scalar::#scalar(#(#lanes),*)),

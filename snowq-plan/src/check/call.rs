@@ -1,13 +1,10 @@
 //! Picks the overload of a scalar function from the signature table, and converts its arguments.
 
-use super::Result;
 use super::narrow::narrow;
-use crate::definition::{self, Name, compares, operator};
+use super::{Result, dates};
+use crate::definition::{self, Name, SPANS, compares, operator};
 use crate::diagnostic::{quoted, suggest};
-use crate::{AggregateFunction, Diagnostic, Expr, ExprKind, Function, Location, Type, Value, time};
-
-/// The functions that turn text in quotes into a literal.
-const LITERALS: [&str; 2] = ["date", "timestamp"];
+use crate::{AggregateFunction, Diagnostic, Expr, ExprKind, Function, Location, Type, Value};
 
 /// Functions of SQL, Polars and `Option`, each with what to do here.
 const HABITS: &[(&[&str], &str)] = &[
@@ -21,6 +18,10 @@ const HABITS: &[(&[&str], &str)] = &[
     (&["between", "is_between"], "write `(a..=b).contains(x)`"),
     (&["cast"], "write `x as f64` or `x as i64`"),
     (&["when", "then", "otherwise"], "write `if condition { a } else { b }`"),
+    (&["length", "char_length", "len_chars"], "write `x.len()`"),
+    (&["substr", "slice"], "write `x.substring(start, length)`, which counts from 0"),
+    (&["date_trunc", "truncate"], "write `x.trunc(\"month\")`"),
+    (&["strptime", "to_date"], "write `x.parse_date(\"%d/%m/%Y\")`"),
     (&["lit", "clone", "as_str", "to_owned", "into"], "use the value as it is"),
 ];
 
@@ -30,19 +31,24 @@ fn overloads(name: &str) -> impl Iterator<Item = Function> {
 
 /// Whether a scalar function has this name and number of arguments.
 pub fn is_scalar(name: &str, arity: usize) -> bool {
-    overloads(name).any(|function| function.parameters.len() == arity)
+    overloads(name).any(|function| function.arity() == arity)
 }
 
 /// Refuses a name that no scalar function has.
 pub fn exists(Name { text, location }: &Name) -> Result<()> {
-    if overloads(text).next().is_some() || LITERALS.contains(&text.as_str()) {
+    if overloads(text).next().is_some() {
         return Ok(());
+    }
+    if SPANS.contains(&text.as_str()) {
+        let message =
+            format!("`{text}` takes one count, and is added to a date or subtracted from one");
+        return Err(Diagnostic::new(*location, message).hint(format!("write `x + {text}(3)`")));
     }
     let habit = HABITS.iter().find(|(names, _)| names.contains(&text.to_lowercase().as_str()));
     let hint = habit.map(|(_, hint)| (*hint).to_owned()).unwrap_or_else(|| {
         let scalars = Function::all().map(|function| function.name);
         let mut known = Vec::from_iter(scalars.filter(|name| operator(name).is_none()));
-        known.extend(AggregateFunction::ALL.iter().map(|(name, _)| *name).chain(LITERALS));
+        known.extend(AggregateFunction::ALL.iter().map(|(name, _)| *name).chain(SPANS));
         known.sort_unstable();
         known.dedup();
         suggest(text, "functions", known)
@@ -59,10 +65,14 @@ pub fn resolve(
 ) -> Result<Expr> {
     let text = name.text.as_str();
     let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty));
+    let mut unit = None;
     match (text, types.as_slice()) {
-        ("date" | "timestamp", _) if !is_scalar(text, types.len()) => {
-            return time_literal(name, written, &arguments);
+        ("date" | "timestamp", _) if types == [Type::String] || !is_scalar(text, types.len()) => {
+            return dates::literal(name, written, &arguments);
         }
+        ("date", [Type::Date]) | ("timestamp", [Type::Timestamp]) => return Ok(arguments.remove(0)),
+        ("trunc", [_, _]) => unit = Some(dates::unit(&arguments.remove(1), written[1].location())?),
+        ("parse_date", [_, _]) => dates::format(&arguments[1], written[1].location())?,
         ("as_f64", [Type::Int64 | Type::Double | Type::Null]) => {
             return Ok(convert(arguments.remove(0), Type::Double));
         }
@@ -78,8 +88,9 @@ pub fn resolve(
         }
         _ => {}
     }
-    let costs =
-        overloads(text).filter_map(|function| Some((cost(function, &arguments)?, function)));
+    let costs = overloads(text)
+        .filter(|function| function.unit == unit)
+        .filter_map(|function| Some((cost(function, &arguments)?, function)));
     let costs = Vec::from_iter(costs);
     let Some(&(least, function)) = costs.iter().min_by_key(|(cost, _)| *cost) else {
         return Err(mismatch(name, written, &types));
@@ -88,9 +99,16 @@ pub fn resolve(
     if costs.iter().any(|(cost, other)| *cost == least && other.result != function.result) {
         return Ok(Expr::literal(Value::Null));
     }
-    let converted = arguments.into_iter().zip(&function.parameters).map(|(a, &ty)| convert(a, ty));
+    let converted = arguments.into_iter().zip(&function.parameters).map(|(argument, &ty)| {
+        match (argument.ty, ty) {
+            (Type::Date, Type::Timestamp) if function.result != ty => {
+                Expr::call(Function::midnight(), vec![argument])
+            }
+            _ => convert(argument, ty),
+        }
+    });
     let call = Expr::call(function, converted.collect());
-    Ok(if text == "if" { narrow(call) } else { call })
+    if text == "if" { Ok(narrow(call)) } else { dates::fold(call, name.location) }
 }
 
 /// The call of a function that the table is known to have for these types.
@@ -107,11 +125,12 @@ pub fn condition(value: Expr, user: &str, location: Location) -> Result<Expr> {
     }
 }
 
-/// `value` as `ty`. It has that type already, is an untyped null, or is an Int64 to widen.
+/// `value` as `ty`. It has that type already, is an untyped null, or is an Int64 or a Date to widen.
 pub fn convert(value: Expr, ty: Type) -> Expr {
     match value.ty {
         own if own == ty => value,
         Type::Null => Expr::null(ty),
+        Type::Date => builtin("timestamp", vec![value]),
         _ => exact_double(&value).unwrap_or_else(|| builtin("as_f64", vec![value])),
     }
 }
@@ -120,7 +139,7 @@ pub fn convert(value: Expr, ty: Type) -> Expr {
 fn cost(function: Function, arguments: &[Expr]) -> Option<usize> {
     let cost = |(argument, &parameter): (&Expr, &Type)| match (argument.ty, parameter) {
         (Type::Null, _) => Some(0),
-        (Type::Int64, Type::Double) => Some(1),
+        (Type::Int64, Type::Double) | (Type::Date, Type::Timestamp) => Some(1),
         (given, wanted) => (given == wanted).then_some(0),
     };
     (function.parameters.len() == arguments.len())
@@ -146,25 +165,6 @@ fn no_null_comparison(name: &Name, written: &[definition::Expr]) -> Result<()> {
         let method = if name.text == "ne" { "is_some" } else { "is_none" };
         Err(Diagnostic::new(null.location(), "a comparison with `None` is always false")
             .hint(format!("write `x.{method}()`")))
-    })
-}
-
-fn time_literal(name: &Name, written: &[definition::Expr], arguments: &[Expr]) -> Result<Expr> {
-    let is_date = name.text == "date";
-    let example = if is_date { "2024-01-31" } else { "2024-01-31T10:00:00" };
-    let hint = format!("write `{}(\"{example}\")`", name.text);
-    let [Expr { kind: ExprKind::Literal(Value::String(text)), .. }] = arguments else {
-        let message = format!("`{}` takes text in quotes", name.text);
-        return Err(Diagnostic::new(name.location, message).hint(hint));
-    };
-    let value = if is_date {
-        time::parse_date(text.as_bytes()).map(Value::Date)
-    } else {
-        time::parse_timestamp(text.as_bytes()).map(Value::Timestamp)
-    };
-    value.map(Expr::literal).ok_or_else(|| {
-        Diagnostic::new(written[0].location(), format!("{text:?} is not a {}", name.text))
-            .hint(hint)
     })
 }
 
@@ -197,7 +197,7 @@ fn mismatch(name: &Name, written: &[definition::Expr], types: &[Type]) -> Diagno
         _ if !is_scalar(text, types.len()) => {
             // The receiver of a method is not counted as an argument.
             let receiver = usize::from(operator(text).is_none());
-            let wanted = overloads(text).map(|function| function.parameters.len()).min();
+            let wanted = overloads(text).map(|function| function.arity()).min();
             here(match wanted.unwrap_or(0).saturating_sub(receiver) {
                 0 => format!("{shown} takes no arguments"),
                 1 => format!("{shown} takes one argument"),
@@ -222,14 +222,25 @@ fn mismatch(name: &Name, written: &[definition::Expr], types: &[Type]) -> Diagno
                 .hint(comparison_hint(types))
         }
         _ => {
+            let is_time = |ty: &Type| matches!(ty, Type::Date | Type::Timestamp);
+            let types = if text == "trunc" { &types[..1] } else { types };
             let given = Vec::from_iter(types.iter().map(|&ty| a(ty))).join(" and ");
             let hint = if types.contains(&Type::Bool) {
                 "`x as i64` turns a Bool into 0 or 1".to_owned()
+            } else if matches!(text, "add" | "sub") && types.iter().any(is_time) {
+                "write `x + days(n)` to move a date, or `a.date() - b.date()` to count days"
+                    .to_owned()
             } else {
                 let taken = |function: Function| {
                     Vec::from_iter(function.parameters.iter().map(Type::to_string)).join(", ")
                 };
-                format!("it takes ({})", Vec::from_iter(overloads(text).map(taken)).join(") or ("))
+                let mut lists = Vec::new();
+                for list in overloads(text).map(taken) {
+                    if !lists.contains(&list) {
+                        lists.push(list);
+                    }
+                }
+                format!("it takes ({})", lists.join(") or ("))
             };
             here(format!("{shown} cannot take {given}")).hint(hint)
         }

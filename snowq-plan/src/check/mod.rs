@@ -6,6 +6,7 @@
 
 mod aggregate;
 mod call;
+mod dates;
 mod expr;
 mod extension;
 mod narrow;

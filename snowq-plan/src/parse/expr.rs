@@ -5,7 +5,7 @@ use syn::{BinOp, UnOp};
 
 use super::{Parser, Result, bare, depth, ident, span_of};
 use crate::check::is_scalar;
-use crate::definition::{Expr, MAX_DEPTH, Name, Reference, operator};
+use crate::definition::{Expr, MAX_DEPTH, Name, Reference, SPANS, operator};
 use crate::{AggregateFunction, Diagnostic};
 
 /// The scalar functions that are written `f(x)`. The rest are methods.
@@ -125,8 +125,15 @@ impl Parser<'_> {
                 return self.refuse(span, "this operator cannot be in a query", hint);
             }
         };
-        let operands = [self.expr(&binary.left)?, self.expr(&binary.right)?];
-        Ok(self.call(function, span, operands))
+        let (left, right) = (self.expr(&binary.left)?, self.expr(&binary.right)?);
+        let (function, operands) = match (function, time_span(&left), time_span(&right)) {
+            ("add" | "sub", _, Some((unit, count))) => {
+                (format!("{function}_{unit}"), [left, count])
+            }
+            ("add", Some((unit, count)), None) => (format!("add_{unit}"), [right, count]),
+            _ => (function.to_owned(), [left, right]),
+        };
+        Ok(self.call(&function, span, operands))
     }
 
     /// Reads a run of `&&` or of `||` in a loop, since it may be long.
@@ -236,6 +243,13 @@ impl Parser<'_> {
         }
         Ok(self.balanced("and", span, tests))
     }
+}
+
+/// The unit and the count, if `expr` is `days(count)` or one of its kin.
+fn time_span(expr: &Expr) -> Option<(&'static str, Expr)> {
+    let Expr::Call(name, arguments) = expr else { return None };
+    let [count] = arguments.as_slice() else { return None };
+    SPANS.into_iter().find(|unit| *unit == name.text).map(|unit| (unit, count.clone()))
 }
 
 fn is_type_name(name: &syn::Ident) -> bool {
