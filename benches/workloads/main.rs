@@ -4,6 +4,8 @@
 mod by_hand;
 mod data;
 mod queries;
+#[expect(dead_code, reason = "the queries' text is for the row engine")]
+mod shapes;
 
 use std::time::Duration;
 

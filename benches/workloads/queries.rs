@@ -3,39 +3,11 @@
 use snowq::{Query, Source};
 
 use crate::data::{Fact, Trade};
-
-#[snowq::query]
-pub fn scan(trades: Source<Trade>) -> Query<Scan> {
-    trades.aggregate(s = sum(size), n = count(size), p = sum(price))
-}
-
-#[snowq::query]
-pub fn filter_half(trades: Source<Trade>) -> Query<FilterHalf> {
-    trades.filter(price > 105.0).select(symbol, notional = price * size)
-}
+pub use crate::shapes::{filter_group, filter_half, group_1k, scan};
 
 #[snowq::query]
 pub fn filter_rare(trades: Source<Trade>) -> Query<FilterRare> {
     trades.filter(price > 190.0 && size < 2000 && is_buy).select(ts, symbol, price)
-}
-
-#[snowq::query]
-pub fn group_1k(trades: Source<Trade>) -> Query<Group1k> {
-    trades.group_by(symbol).aggregate(
-        n = count(),
-        volume = sum(size),
-        lo = min(price),
-        hi = max(price),
-        mean = avg(price),
-    )
-}
-
-#[snowq::query]
-pub fn filter_group(trades: Source<Trade>) -> Query<FilterGroup> {
-    trades
-        .filter(price > 105.0 && is_buy)
-        .group_by(symbol)
-        .aggregate(n = count(), notional = sum(price * size))
 }
 
 #[snowq::query]
