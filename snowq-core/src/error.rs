@@ -48,6 +48,10 @@ pub enum Error {
         /// Where it is.
         place: Place,
     },
+    /// Data cannot be taken from Arrow, or given to it.
+    #[cfg(feature = "arrow")]
+    #[error("{0}")]
+    Arrow(String),
     /// A value has no result, such as an integer that overflows.
     #[error("{0}")]
     Arithmetic(String),

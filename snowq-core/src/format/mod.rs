@@ -1,5 +1,7 @@
 //! Files and text: how tables are read, written and shown.
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
 mod cell_text;
 pub mod csv;
 mod display;
