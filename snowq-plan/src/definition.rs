@@ -3,7 +3,7 @@
 //! The parser makes it and [`check`](crate::check) turns it into a [`Plan`](crate::Plan). It has
 //! no sugar: `match`, `matches!` and ranges are already comparisons and `if`s.
 
-use crate::{Location, Options, Value};
+use crate::{JoinKind, Location, Options, Value};
 
 /// The most levels that an expression may have. Every later stage recurses over them.
 pub const MAX_DEPTH: usize = 128;
@@ -11,7 +11,7 @@ pub const MAX_DEPTH: usize = 128;
 /// The most operations in a query, with each use of a `let` or a binding written out.
 pub const MAX_SIZE: usize = 50_000;
 
-/// The most steps in a chain, counting those of the `let` that it starts from.
+/// The most steps in a chain, counting those of the longest chain that leads into it.
 pub const MAX_STEPS: usize = 128;
 
 /// A whole query.
@@ -79,6 +79,27 @@ pub enum StepKind {
         /// The arguments of `aggregate`.
         outputs: Vec<Output>,
     },
+    /// Orders the rows. The first key decides first.
+    Sort(Vec<Order>),
+    /// Gives at most this many rows.
+    Limit(Expr),
+    /// Skips this many rows.
+    Offset(Expr),
+    /// Gives one of each set of equal rows.
+    Distinct,
+    /// Gives these rows, and then those of another chain.
+    Concat(Chain),
+    /// Matches these rows with those of another chain.
+    Join {
+        /// Which rows are given.
+        kind: JoinKind,
+        /// The right side.
+        other: Chain,
+        /// What must be true of a pair. A term of it may be a call of `using` on bare names.
+        on: Expr,
+    },
+    /// Pairs each of these rows with each of another chain.
+    CrossJoin(Chain),
     /// Passes the rows through an operator that the user has registered.
     Extension {
         /// The name that it is registered under.
@@ -86,6 +107,24 @@ pub enum StepKind {
         /// Its settings.
         options: Options,
     },
+}
+
+/// Each join that takes a condition, with the name of its step.
+pub const JOINS: [(&str, JoinKind); 5] = [
+    ("join", JoinKind::Inner),
+    ("left_join", JoinKind::Left),
+    ("full_join", JoinKind::Full),
+    ("semi_join", JoinKind::Semi),
+    ("anti_join", JoinKind::Anti),
+];
+
+/// One key of a `sort`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Order {
+    /// What is compared.
+    pub value: Expr,
+    /// Whether greater values come first.
+    pub descending: bool,
 }
 
 /// `name = value`. A bare column is an output under its own name.
@@ -142,6 +181,23 @@ impl Expr {
         match self {
             Expr::Reference(Reference { name, .. }) | Expr::Call(name, _) => name.location,
             Expr::Literal(_, location) => *location,
+        }
+    }
+
+    /// The arguments, if this is a call of the function with this name.
+    pub fn call_of(&self, function: &str) -> Option<&[Expr]> {
+        match self {
+            Expr::Call(name, arguments) if name.text == function => Some(arguments),
+            _ => None,
+        }
+    }
+
+    /// Calls `visit` on each use of a name, in order.
+    pub fn each_reference<'a>(&'a self, visit: &mut impl FnMut(&'a Reference)) {
+        match self {
+            Expr::Reference(reference) => visit(reference),
+            Expr::Literal(..) => {}
+            Expr::Call(_, arguments) => arguments.iter().for_each(|a| a.each_reference(visit)),
         }
     }
 }

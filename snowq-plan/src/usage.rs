@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::JoinKind;
 use crate::definition::{Binding, Chain, Expr, Output, Query, StepKind};
 
 /// A bound on the columns whose types or values can matter to a query.
@@ -9,10 +10,12 @@ use crate::definition::{Binding, Chain, Expr, Output, Query, StepKind};
 pub struct Usage<'a> {
     /// The sources that a chain starts from.
     tables: HashSet<&'a str>,
-    /// The sources whose columns reach the result or an extension without being named.
+    /// The sources whose columns reach the result, or a step that reads them all, unnamed.
     whole: HashSet<&'a str>,
     /// Every name in an expression or a `rename`.
     names: HashSet<&'a str>,
+    /// Whether a name may be `<table>_<column>`, which a join makes of a clash.
+    has_join: bool,
     /// Each `let` so far, with the sources that it passes on whole.
     lets: Vec<(&'a str, Vec<&'a str>)>,
 }
@@ -35,7 +38,10 @@ impl<'a> Usage<'a> {
 
     /// Whether the query could read this column of this source.
     pub fn may_read(&self, table: &str, column: &str) -> bool {
-        self.whole.contains(table) || self.tables.contains(table) && self.names.contains(column)
+        let renames = |name: &&str| name.strip_suffix(column).is_some_and(|t| t.ends_with('_'));
+        let is_named =
+            || self.names.contains(column) || self.has_join && self.names.iter().any(renames);
+        self.whole.contains(table) || self.tables.contains(table) && is_named()
     }
 
     /// Notes what `chain` names, and gives the sources that it passes on whole.
@@ -46,7 +52,10 @@ impl<'a> Usage<'a> {
         self.tables.extend(&passed);
         for step in &chain.steps {
             match &step.kind {
-                StepKind::Filter(predicate) => self.expr(predicate),
+                StepKind::Filter(value) | StepKind::Limit(value) | StepKind::Offset(value) => {
+                    self.expr(value)
+                }
+                StepKind::Sort(keys) => keys.iter().for_each(|key| self.expr(&key.value)),
                 StepKind::Derive(outputs) => self.outputs(outputs),
                 StepKind::Drop(_) => {}
                 StepKind::Rename(all) => self.names.extend(all.iter().map(|r| &*r.old.name.text)),
@@ -58,10 +67,32 @@ impl<'a> Usage<'a> {
                     self.outputs(keys.iter().chain(outputs));
                     passed.clear();
                 }
-                StepKind::Extension { .. } => self.whole.extend(passed.drain(..)),
+                StepKind::Distinct | StepKind::Extension { .. } => {
+                    self.whole.extend(passed.drain(..))
+                }
+                StepKind::Concat(other) => {
+                    let other = self.chain(other);
+                    self.whole.extend(passed.drain(..).chain(other));
+                }
+                StepKind::Join { kind: JoinKind::Semi | JoinKind::Anti, other, on } => {
+                    self.expr(on);
+                    self.chain(other);
+                }
+                StepKind::Join { other, on, .. } => {
+                    self.expr(on);
+                    self.join(other, &mut passed);
+                }
+                StepKind::CrossJoin(other) => self.join(other, &mut passed),
             }
         }
         passed
+    }
+
+    fn join(&mut self, other: &'a Chain, passed: &mut Vec<&'a str>) {
+        self.has_join = true;
+        passed.extend(self.chain(other));
+        passed.sort_unstable();
+        passed.dedup();
     }
 
     fn outputs(&mut self, outputs: impl IntoIterator<Item = &'a Output>) {
@@ -69,10 +100,6 @@ impl<'a> Usage<'a> {
     }
 
     fn expr(&mut self, expr: &'a Expr) {
-        match expr {
-            Expr::Reference(column) => _ = self.names.insert(&column.name.text),
-            Expr::Literal(..) => {}
-            Expr::Call(_, arguments) => arguments.iter().for_each(|argument| self.expr(argument)),
-        }
+        expr.each_reference(&mut |column| _ = self.names.insert(&column.name.text));
     }
 }

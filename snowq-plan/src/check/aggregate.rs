@@ -1,14 +1,15 @@
 //! Splits the outputs of a grouping into aggregates and the expressions around them.
 
 use super::call::{self, a, builtin, condition, convert};
+use super::count_distinct::Measure;
 use super::expr::{Place, Role};
 use super::scope::{Column, Scope};
-use super::step::distinct;
+use super::step::{distinct, unclash};
 use super::{Checker, Result, Rows};
 use crate::definition::{self, Name, Output, Reference};
 use crate::diagnostic::quoted;
 use crate::{
-    Aggregate, AggregateFunction, Diagnostic, Expr, ExprKind, Field, Location, Node, Type, Value,
+    Aggregate, AggregateFunction, Diagnostic, Expr, ExprKind, Field, Location, Type, Value,
 };
 
 /// What the outputs of one `aggregate` step have used so far.
@@ -20,7 +21,7 @@ pub struct Grouping {
     width: usize,
     keys: Vec<Expr>,
     key_names: Vec<String>,
-    aggregates: Vec<Aggregate>,
+    aggregates: Vec<Measure>,
     /// Each use of an input column outside an aggregate, in the output being checked.
     uses: Vec<(usize, Location)>,
 }
@@ -52,8 +53,9 @@ impl Grouping {
     }
 
     /// The column that holds `aggregate`, which is computed once however often it is written.
-    fn add(&mut self, aggregate: Aggregate) -> Expr {
+    fn add(&mut self, aggregate: Aggregate, is_distinct: bool) -> Expr {
         let (ty, nullable) = (aggregate.ty(), aggregate.is_nullable(!self.keys.is_empty()));
+        let aggregate = Measure { aggregate, is_distinct };
         let position = self.aggregates.iter().position(|known| *known == aggregate);
         let position = position.unwrap_or_else(|| {
             self.aggregates.push(aggregate);
@@ -77,9 +79,16 @@ impl Grouping {
     }
 }
 
+const COUNT_DISTINCT: &str = "count_distinct";
+
+/// The function that computes the aggregate with this name.
+fn function(name: &Name) -> Option<AggregateFunction> {
+    AggregateFunction::named(if name.text == COUNT_DISTINCT { "count" } else { &name.text })
+}
+
 /// Whether this call is of an aggregate, or of `filter` on one.
 pub fn is_aggregate(name: &Name, arguments: &[definition::Expr]) -> bool {
-    let is_named = AggregateFunction::named(&name.text).is_some() || name.text == "filter";
+    let is_named = function(name).is_some() || name.text == "filter";
     is_named && !call::is_scalar(&name.text, arguments.len())
 }
 
@@ -89,7 +98,9 @@ impl Checker<'_> {
         rows: Rows,
         keys: &[Output],
         outputs: &[Output],
+        step: Location,
     ) -> Result<Rows> {
+        let keys = &unclash(keys, &rows.scope);
         distinct(keys.iter().chain(outputs).map(|output| &output.name))?;
         let input = &rows.scope;
         let (keys, mut scope) = self.outputs(keys, &mut Place::row(input, keys))?;
@@ -116,10 +127,13 @@ impl Checker<'_> {
         }
         if grouping.keys.is_empty() && grouping.aggregates.is_empty() {
             // An operator gives at least one column, even where the outputs are all constants.
-            grouping.add(Aggregate { function: AggregateFunction::Count, arguments: Vec::new() });
+            grouping.add(
+                Aggregate { function: AggregateFunction::Count, arguments: Vec::new() },
+                false,
+            );
         }
         let Grouping { keys, aggregates, .. } = grouping;
-        for (position, aggregate) in (keys.len()..).zip(&aggregates) {
+        for (position, Measure { aggregate, .. }) in (keys.len()..).zip(&aggregates) {
             // An aggregate that is a whole output takes its name, so that no projection is needed.
             let output = columns.iter().position(|column| column.as_column() == Some(position));
             let name = match output {
@@ -131,14 +145,9 @@ impl Checker<'_> {
                 ty: aggregate.ty(),
                 nullable: aggregate.is_nullable(!keys.is_empty()),
             };
-            grouped.columns.push(Column {
-                field,
-                table: None,
-                alias: None,
-                origin: Location::default(),
-            });
+            grouped.columns.push(Column::new(field, Location::default()));
         }
-        Ok(rows.then(Node::HashAggregate { keys, aggregates }, grouped).project(columns, scope))
+        Ok(self.group(rows, keys, aggregates, grouped, step)?.project(columns, scope))
     }
 
     /// The column that holds the result of `call`, an aggregate inside any number of `filter`s.
@@ -147,17 +156,19 @@ impl Checker<'_> {
         call: &definition::Expr,
         place: &mut Place,
     ) -> Result<Expr> {
-        let Written { function, location, arguments, predicates } = unfilter(call)?;
+        let Written { function, name, arguments, predicates } = unfilter(call)?;
+        let is_distinct = name.text == COUNT_DISTINCT;
         let Role::Group(grouping) = &mut place.role else {
-            return Err(misplaced(function, location, &place.role));
+            return Err(misplaced(name, &place.role));
         };
         let inner = &mut Place { role: Role::Argument(grouping), ..*place };
         let mut argument = match (function, arguments) {
-            (AggregateFunction::Count, []) => None,
+            (AggregateFunction::Count, []) if !is_distinct => None,
+            (_, [written]) if is_distinct => Some(typed(self.expr(written, inner)?)),
             (_, [written]) => Some(argument(function, self.expr(written, inner)?, written)?),
             _ => {
-                let name = function.name();
-                return Err(Diagnostic::new(location, format!("`{name}` takes one value"))
+                let Name { text: name, location } = name;
+                return Err(Diagnostic::new(*location, format!("`{name}` takes one value"))
                     .hint(format!("write `{name}(x)`")));
             }
         };
@@ -167,14 +178,14 @@ impl Checker<'_> {
             let null = Expr::null(value.ty);
             argument = Some(builtin("if", vec![test, value, null]));
         }
-        Ok(grouping.add(Aggregate { function, arguments: Vec::from_iter(argument) }))
+        Ok(grouping.add(Aggregate { function, arguments: Vec::from_iter(argument) }, is_distinct))
     }
 }
 
 /// An aggregate as it was written.
 struct Written<'a> {
     function: AggregateFunction,
-    location: Location,
+    name: &'a Name,
     arguments: &'a [definition::Expr],
     /// Those of its `filter`s, last first.
     predicates: Vec<&'a definition::Expr>,
@@ -183,12 +194,12 @@ struct Written<'a> {
 fn unfilter(whole: &definition::Expr) -> Result<Written<'_>> {
     let (mut expr, mut predicates) = (whole, Vec::new());
     while let definition::Expr::Call(name, arguments) = expr {
-        match (AggregateFunction::named(&name.text), arguments.as_slice()) {
+        match (function(name), arguments.as_slice()) {
             _ if predicates.len() == definition::MAX_DEPTH => {
                 return Err(Diagnostic::too_deep(name.location));
             }
             (Some(function), _) => {
-                return Ok(Written { function, location: name.location, arguments, predicates });
+                return Ok(Written { function, name, arguments, predicates });
             }
             (None, [inner, predicate]) if name.text == "filter" => {
                 predicates.push(predicate);
@@ -201,13 +212,18 @@ fn unfilter(whole: &definition::Expr) -> Result<Written<'_>> {
         .hint("write `sum(x).filter(condition)`"))
 }
 
+/// `value` with a type, which an aggregate's argument must have.
+fn typed(value: Expr) -> Expr {
+    if value.ty == Type::Null { convert(value, Type::Int64) } else { value }
+}
+
 /// `value` as the argument of `function`.
 fn argument(function: AggregateFunction, value: Expr, written: &definition::Expr) -> Result<Expr> {
     use AggregateFunction::{Avg, Count, Sum};
     let mistake = |message: String| Diagnostic::new(written.location(), message);
     let is_test = matches!(written, definition::Expr::Call(..)) && !value.nullable;
     match (function, value.ty) {
-        (_, Type::Null) => Ok(convert(value, Type::Int64)),
+        (_, Type::Null) => Ok(typed(value)),
         (Count, Type::Bool) if is_test => {
             Err(mistake("this would count every row, since a condition is never null".to_owned())
                 .hint("write `count().filter(condition)`"))
@@ -224,7 +240,7 @@ fn argument(function: AggregateFunction, value: Expr, written: &definition::Expr
     }
 }
 
-fn misplaced(function: AggregateFunction, location: Location, role: &Role) -> Diagnostic {
+fn misplaced(name: &Name, role: &Role) -> Diagnostic {
     let (problem, hint) = match role {
         Role::Argument(_) => ("cannot be inside another aggregate", "aggregate in two steps"),
         _ => (
@@ -232,7 +248,7 @@ fn misplaced(function: AggregateFunction, location: Location, role: &Role) -> Di
             "give it a name there, and use that name in a later step",
         ),
     };
-    Diagnostic::new(location, format!("`{}` {problem}", function.name())).hint(hint)
+    Diagnostic::new(name.location, format!("`{}` {problem}", name.text)).hint(hint)
 }
 
 fn ungrouped(field: &Field, location: Location) -> Diagnostic {

@@ -3,7 +3,7 @@
 use super::aggregate::{Grouping, is_aggregate};
 use super::scope::Scope;
 use super::{Checker, Named, Result, call, named_like_a_column};
-use crate::definition::{self, MAX_DEPTH, Output, Reference};
+use crate::definition::{self, MAX_DEPTH, Name, Output, Reference};
 use crate::diagnostic::quoted;
 use crate::{Diagnostic, Expr, Location};
 
@@ -51,6 +51,7 @@ impl Checker<'_> {
                 self.aggregate_call(expr, place)?
             }
             definition::Expr::Call(name, arguments) => {
+                no_stray_syntax(name)?;
                 call::exists(name)?;
                 let mut checked = Vec::with_capacity(arguments.len());
                 for argument in arguments {
@@ -76,7 +77,7 @@ impl Checker<'_> {
             (Some(_), Some((scalar, Named::Scalar(_)))) => return Err(named_like_a_column(scalar)),
             (Some(column), _) => column,
             (None, Some((_, Named::Scalar(value)))) => value.clone(),
-            (None, _) => return Err(self.unknown(reference, place)),
+            (None, _) => self.scalar(reference)?.ok_or_else(|| self.unknown(reference, place))?,
         };
         self.count_inlined(&value, self.depth, name.location)?;
         Ok(value)
@@ -98,8 +99,16 @@ impl Checker<'_> {
         let is_computed_here = |output: &Output| {
             output.name.text == name.text && !matches!(output.value, definition::Expr::Reference(_))
         };
-        if reference.table.is_some() {
-            mistake
+        if let Some(table) = &reference.table {
+            let is_let = matches!(self.named(&table.text), Some((_, Named::Chain { .. })));
+            if !is_let || place.scope.has_table(table) {
+                return mistake;
+            }
+            let Diagnostic { location, message, .. } = mistake;
+            Diagnostic::new(location, message).hint(
+                "a `let`'s name lasts from its join until a `select` or an `aggregate`; \
+                 its columns are values elsewhere only if it ends in an ungrouped `aggregate`",
+            )
         } else if self.table_names().any(|table| table == name.text) {
             let message = format!("{} is a table, not a value", quoted(&name.text));
             Diagnostic::new(name.location, message).hint("name one of its columns")
@@ -115,4 +124,17 @@ impl Checker<'_> {
             mistake
         }
     }
+}
+
+/// Refuses the calls that are part of a step's syntax, which has taken those in their place.
+fn no_stray_syntax(Name { text, location }: &Name) -> Result<()> {
+    let (message, hint) = match text.as_str() {
+        "using" => ("`using` can only be a term of a join's condition", "join terms with `&&`"),
+        "desc" => {
+            ("`desc` can only wrap one whole key of `sort`", "write `sort(desc(a), desc(b))`")
+        }
+        "asc" => ("there is no function named `asc`", "leave it out: a key ascends without it"),
+        _ => return Ok(()),
+    };
+    Err(Diagnostic::new(*location, message).hint(hint))
 }

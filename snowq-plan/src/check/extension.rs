@@ -25,17 +25,13 @@ impl Checker<'_> {
             return Err(Diagnostic::new(location, format!("there is no extension named {called}"))
                 .hint(suggest(&name.text, "registered extensions", known)));
         };
+        let rows = rows.settled()?;
         let schema = self.extensions[index]
             .schema(options, &rows.plan.schema)
             .map_err(|reason| Diagnostic::new(location, format!("{called}: {reason}")))?;
         let names = Vec::from_iter(schema.iter().map(|f| Name { text: f.name.clone(), location }));
         distinct(names.iter())?;
-        let column = |field: &Field| Column {
-            field: field.clone(),
-            table: None,
-            alias: None,
-            origin: location,
-        };
+        let column = |field: &Field| Column::new(field.clone(), location);
         let node = Node::Extension { index, name: name.text.clone(), options: options.clone() };
         Ok(rows.then(node, Scope { columns: schema.iter().map(column).collect() }))
     }

@@ -3,24 +3,33 @@
 //!
 //! `step` checks each step against the `scope` of columns that reach it, `expr` resolves the names
 //! in an expression, `call` picks overloads, and `aggregate` splits the outputs of a grouping.
+//! `join`, `table` and `lets` have the steps and names that involve whole chains.
 
 mod aggregate;
 mod call;
+mod count_distinct;
 mod dates;
 mod expr;
 mod extension;
+mod join;
+mod lets;
 mod narrow;
+mod rows;
 mod scope;
 mod step;
+mod table;
 
 #[cfg(feature = "parse")]
 pub(crate) use self::call::is_scalar;
-use self::expr::Place;
 pub use self::extension::Extension;
+use self::lets::Scalars;
+use self::rows::Rows;
 use self::scope::Scope;
-use crate::definition::{Binding, Chain, MAX_SIZE, MAX_STEPS, Name, Query};
+use crate::definition::{Chain, MAX_SIZE, MAX_STEPS, Name, Query};
 use crate::diagnostic::{quoted, suggest};
-use crate::{Diagnostic, Expr, ExprKind, Location, Node, Plan, Schema, Type, Value};
+use crate::{
+    Diagnostic, Expr, ExprKind, Location, Node, Plan, Schema, Type, Value, inline_single_uses,
+};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -76,52 +85,30 @@ pub fn check_extended(
     parameters: &[Parameter],
     extensions: &[&dyn Extension],
 ) -> Result<Checked> {
-    let mut checker = Checker { tables, extensions, names: Vec::new(), size: 0, depth: 0 };
+    let mut checker =
+        Checker { tables, extensions, parameters: parameters.len(), ..Checker::default() };
     for (position, Parameter { name, ty, nullable }) in parameters.iter().enumerate() {
         let kind = ExprKind::Parameter(position, Value::Null);
         checker.names.push((name, Named::Scalar(Expr { kind, ty: *ty, nullable: *nullable })));
     }
-    for binding in &query.lets {
-        let before = checker.size;
-        let named = match &binding.value {
-            Binding::Chain(chain) => {
-                let mut rows = checker.chain(chain)?;
-                rows.scope.qualify(&binding.name.text);
-                Named::Chain { rows, size: checker.size - before }
-            }
-            Binding::Constant(value) => {
-                Named::Scalar(checker.expr(value, &mut Place::constant(&Scope::default()))?)
-            }
-        };
-        checker.names.push((&binding.name, named));
-    }
-    let Rows { plan, scope, .. } = checker.chain(&query.chain)?;
-    Ok(Checked { plan, origins: scope.columns.iter().map(|column| column.origin).collect() })
-}
-
-/// The result of a chain so far.
-#[derive(Clone)]
-struct Rows {
-    plan: Plan,
-    /// The names of the plan's columns.
-    scope: Scope,
-    steps: usize,
-}
-
-impl Rows {
-    /// These rows, passed through `node` to give the columns of `scope`.
-    fn then(self, node: Node, scope: Scope) -> Rows {
-        let plan = Plan { node, inputs: vec![self.plan], schema: scope.schema() };
-        Rows { plan, scope, steps: self.steps }
-    }
+    query.lets.iter().try_for_each(|binding| checker.bind(binding))?;
+    let rows = checker.chain(&query.chain)?.settled()?;
+    let Rows { plan, scope, .. } = checker.with_scalars(rows)?;
+    let origins = scope.columns.iter().map(|column| column.origin).collect();
+    Ok(Checked { plan: inline_single_uses(plan), origins })
 }
 
 /// What a parameter or a `let` stands for.
 enum Named {
     Scalar(Expr),
-    Chain { rows: Rows, size: usize },
+    /// `first` is there if the chain is one row: the parameter that its first column is.
+    Chain {
+        rows: Rows,
+        first: Option<usize>,
+    },
 }
 
+#[derive(Default)]
 struct Checker<'a> {
     tables: &'a [Table],
     extensions: &'a [&'a dyn Extension],
@@ -131,6 +118,13 @@ struct Checker<'a> {
     size: usize,
     /// The expressions that are being checked, each inside the last.
     depth: usize,
+    /// The chains that are being checked, each inside the last.
+    nesting: usize,
+    /// The parameters so far, with those that stand for the columns of `scalars`.
+    parameters: usize,
+    scalars: Vec<Scalars>,
+    /// The shared chains so far.
+    shared: usize,
 }
 
 impl<'a> Checker<'a> {
@@ -144,25 +138,29 @@ impl<'a> Checker<'a> {
     }
 
     fn chain(&mut self, chain: &Chain) -> Result<Rows> {
+        /// A step may hold something for every column, so this many count as one operation.
+        const COLUMNS_PER_OPERATION: usize = 16;
+        if self.nesting > MAX_STEPS {
+            return Err(too_many_steps(chain.table.location));
+        }
+        self.nesting += 1;
+        let before = self.size;
         let mut rows = self.table(&chain.table)?;
         for step in &chain.steps {
-            rows.steps += 1;
-            if rows.steps > MAX_STEPS {
-                let message = format!("this chain has more than {MAX_STEPS} steps");
-                return Err(Diagnostic::new(step.location, message)
-                    .hint("one step can hold many conditions or columns"));
-            }
-            self.grow(1, step.location)?;
             rows = self.step(rows, step)?;
+            self.grow(1 + rows.scope.columns.len() / COLUMNS_PER_OPERATION, step.location)?;
+            (rows.steps, rows.size) = (rows.steps + 1, self.size - before);
+            within_limits(&rows, step.location)?;
         }
+        self.nesting -= 1;
         Ok(rows)
     }
 
     fn table(&mut self, name: &Name) -> Result<Rows> {
         match self.named(&name.text) {
-            Some((_, Named::Chain { rows, size })) => {
+            Some((_, Named::Chain { rows, .. })) => {
                 let rows = rows.clone();
-                self.grow(*size, name.location)?;
+                self.grow(rows.size, name.location)?;
                 Ok(rows)
             }
             Some((_, Named::Scalar(_))) => {
@@ -190,8 +188,7 @@ impl<'a> Checker<'a> {
         }
         let columns = (0..table.schema.len()).collect();
         let node = Node::Scan { source, name: table.name.clone(), columns };
-        let plan = Plan { node, inputs: Vec::new(), schema: table.schema.clone() };
-        Ok(Rows { plan, scope: Scope::of_table(table, name.location), steps: 0 })
+        Ok(Rows::combine(node, Vec::new(), Scope::of_table(table, name.location)))
     }
 
     fn table_names(&self) -> impl Iterator<Item = &str> {
@@ -199,6 +196,23 @@ impl<'a> Checker<'a> {
         let sources = self.tables.iter().map(|table| table.name.as_str());
         sources.chain(chains.map(|(name, _)| name.text.as_str()))
     }
+}
+
+/// Refuses a plan too deep for the later stages, which recurse over it.
+fn within_limits(rows: &Rows, location: Location) -> Result<()> {
+    if rows.steps > MAX_STEPS {
+        Err(too_many_steps(location))
+    } else if rows.height > 2 * MAX_STEPS + 1 {
+        Err(Diagnostic::new(location, "the steps that lead here need too many operators")
+            .hint("run the first of them as a query of their own"))
+    } else {
+        Ok(())
+    }
+}
+
+fn too_many_steps(location: Location) -> Diagnostic {
+    Diagnostic::new(location, format!("this chain has more than {MAX_STEPS} steps"))
+        .hint("one step can hold many conditions or columns")
 }
 
 fn named_like_a_column(scalar: &Name) -> Diagnostic {

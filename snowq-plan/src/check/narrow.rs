@@ -10,9 +10,15 @@ pub fn narrow(branch: Expr) -> Expr {
     if !branch.nullable || can_be_null(&branch, &mut Vec::new()) {
         return branch;
     }
+    never_null(branch)
+}
+
+/// `value`, which is known to hold no null, typed so.
+pub fn never_null(value: Expr) -> Expr {
     // The default is never taken. With it, nullability still follows from the signatures alone.
-    let default = match branch.ty {
-        Type::Null => return branch,
+    let default = match value.ty {
+        _ if !value.nullable => return value,
+        Type::Null => return value,
         Type::Bool => Value::Bool(false),
         Type::Int64 => Value::Int64(0),
         Type::Double => Value::Double(0.0),
@@ -20,7 +26,7 @@ pub fn narrow(branch: Expr) -> Expr {
         Type::Date => Value::Date(0),
         Type::Timestamp => Value::Timestamp(0),
     };
-    builtin("unwrap_or", vec![branch, Expr::literal(default)])
+    builtin("unwrap_or", vec![value, Expr::literal(default)])
 }
 
 /// Whether `expr` can be null for a row in which nothing in `present` is.

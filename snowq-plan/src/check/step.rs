@@ -1,14 +1,15 @@
-//! The steps that work row by row.
+//! Picks the code for each step, and checks those that work row by row.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::call::condition;
 use super::expr::Place;
 use super::scope::{Column, Scope};
+use super::table::distinct_rows;
 use super::{Checker, Result, Rows};
-use crate::definition::{Name, Output, Reference, Rename, Step, StepKind};
+use crate::definition::{self, Name, Output, Reference, Rename, Step, StepKind};
 use crate::diagnostic::quoted;
-use crate::{Diagnostic, Expr, Node};
+use crate::{Diagnostic, Expr, JoinKind, Node};
 
 impl Checker<'_> {
     pub(super) fn step(&mut self, rows: Rows, step: &Step) -> Result<Rows> {
@@ -16,10 +17,10 @@ impl Checker<'_> {
             StepKind::Filter(predicate) => {
                 let checked = self.expr(predicate, &mut Place::row(&rows.scope, &[]))?;
                 let predicate = condition(checked, "`filter`", predicate.location())?;
-                let scope = rows.scope.clone();
-                rows.then(Node::Filter { predicate }, scope)
+                rows.through(Node::Filter { predicate })
             }
             StepKind::Select(outputs) => {
+                let outputs = &unclash(outputs, &rows.scope);
                 let (columns, scope) =
                     self.outputs(outputs, &mut Place::row(&rows.scope, outputs))?;
                 rows.project(columns, scope)
@@ -27,10 +28,25 @@ impl Checker<'_> {
             StepKind::Derive(outputs) => self.derive(rows, outputs)?,
             StepKind::Drop(columns) => drop_columns(rows, columns)?,
             StepKind::Rename(renames) => rename(rows, renames)?,
-            StepKind::Aggregate { keys, outputs } => self.aggregate(rows, keys, outputs)?,
+            StepKind::Aggregate { keys, outputs } => {
+                self.aggregate(rows, keys, outputs, step.location)?
+            }
+            StepKind::Sort(keys) => self.sort(rows, keys, step.location)?,
+            StepKind::Limit(count) => {
+                let count = Some(self.row_count(count, "limit", &rows.scope)?);
+                rows.through(Node::Limit { offset: None, count })
+            }
+            StepKind::Offset(count) => {
+                let offset = Some(self.row_count(count, "offset", &rows.scope)?);
+                rows.through(Node::Limit { offset, count: None })
+            }
+            StepKind::Distinct => distinct_rows(rows),
+            StepKind::Concat(other) => self.concat(rows, other)?,
+            StepKind::Join { kind, other, on } => self.join(rows, *kind, other, Some(on))?,
+            StepKind::CrossJoin(other) => self.join(rows, JoinKind::Inner, other, None)?,
             StepKind::Extension { name, options } => self.extension(rows, name, options)?,
         };
-        if rows.scope.columns.is_empty() {
+        if rows.scope.names().next().is_none() {
             return Err(Diagnostic::new(step.location, "this step leaves no columns")
                 .hint("a table needs at least one"));
         }
@@ -73,22 +89,37 @@ impl Checker<'_> {
     }
 }
 
-impl Rows {
-    /// These rows as `columns`, with no operator if that would change nothing.
-    pub(super) fn project(self, columns: Vec<Expr>, scope: Scope) -> Rows {
-        if columns == self.scope.read_all() && scope.schema() == self.plan.schema {
-            return Rows { scope, ..self };
+/// `outputs`, where `a.x, b.x` are named as a join's result would name them: `x` and `b_x`.
+pub(super) fn unclash(outputs: &[Output], input: &Scope) -> Vec<Output> {
+    let qualified = |output: &Output| match &output.value {
+        definition::Expr::Reference(column) if column.name.text == output.name.text => {
+            Some((column.table.clone()?, input.find(column).ok()??))
         }
-        self.then(Node::Project { columns }, scope)
+        _ => None,
+    };
+    let mut leftmost = HashMap::new();
+    for output in outputs {
+        if let Some((_, at)) = qualified(output) {
+            let least = leftmost.entry(&output.name.text).or_insert(at);
+            *least = at.min(*least);
+        }
     }
+    let named = |output: &Output| {
+        let mut output = output.clone();
+        if let Some((table, at)) = qualified(&output)
+            && at > leftmost[&output.name.text]
+        {
+            output.name.text = format!("{}_{}", table.text, output.name.text);
+        }
+        output
+    };
+    outputs.iter().map(named).collect()
 }
 
 fn drop_columns(rows: Rows, dropped: &[Reference]) -> Result<Rows> {
     let dropped = positions(&rows.scope, dropped.iter())?;
-    let kept = (0..rows.scope.columns.len()).filter(|at| !dropped.contains(at));
-    let (values, columns) =
-        kept.map(|at| (rows.scope.read(at), rows.scope.columns[at].clone())).unzip();
-    Ok(rows.project(values, Scope { columns }))
+    let kept = Vec::from_iter((0..rows.scope.columns.len()).filter(|at| !dropped.contains(at)));
+    Ok(rows.pick(&kept))
 }
 
 fn rename(rows: Rows, renames: &[Rename]) -> Result<Rows> {
@@ -114,6 +145,12 @@ fn positions<'a>(scope: &Scope, all: impl Iterator<Item = &'a Reference>) -> Res
         if positions.contains(&position) {
             let message = format!("{} is named twice in this step", quoted(&name.text));
             return Err(Diagnostic::new(name.location, message).hint("remove one of them"));
+        }
+        if scope.columns[position].is_hidden {
+            let name = quoted(&name.text);
+            let message = format!("{name} is a `using` key, which the result has only once");
+            return Err(Diagnostic::new(reference.name.location, message)
+                .hint(format!("write {name} alone")));
         }
         positions.push(position);
     }

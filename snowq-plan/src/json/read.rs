@@ -5,10 +5,10 @@ use serde_json::Value as Scalar;
 use super::tree::{Json, Kind};
 use super::{COLUMN, DOUBLE, Document, Result, Table, VERSION, is_bare};
 use crate::definition::{
-    Binding, Chain, Expr, Let, Name, Output, Query, Reference, Rename, Step, StepKind,
+    Binding, Chain, Expr, Let, Name, Order, Output, Query, Reference, Rename, Step, StepKind,
 };
 use crate::diagnostic::{quoted, suggest};
-use crate::{Diagnostic, Field, Options, Schema, Setting, Type, Value, time};
+use crate::{Diagnostic, Field, JoinKind, Options, Schema, Setting, Type, Value, time};
 
 type Read<T> = fn(&Json) -> Result<T>;
 
@@ -23,6 +23,17 @@ const STEPS: &[(&str, Read<StepKind>)] = &[
         let (keys, outputs) = (body.list("by", output)?, body.list("outputs", output)?);
         Ok(StepKind::Aggregate { keys, outputs })
     }),
+    ("sort", |body| body.each(order).map(StepKind::Sort)),
+    ("limit", |body| expr(body).map(StepKind::Limit)),
+    ("offset", |body| expr(body).map(StepKind::Offset)),
+    ("distinct", |body| body.only(&[]).map(|()| StepKind::Distinct)),
+    ("concat", |body| other(body).map(StepKind::Concat)),
+    ("join", |body| join(body, JoinKind::Inner)),
+    ("left_join", |body| join(body, JoinKind::Left)),
+    ("full_join", |body| join(body, JoinKind::Full)),
+    ("semi_join", |body| join(body, JoinKind::Semi)),
+    ("anti_join", |body| join(body, JoinKind::Anti)),
+    ("cross_join", |body| other(body).map(StepKind::CrossJoin)),
     ("extension", |body| {
         body.only(&["name", "options"])?;
         let options = body.get("options")?.map(options).transpose()?.unwrap_or_default();
@@ -64,11 +75,7 @@ fn table(key: &str, json: &Json) -> Result<Table> {
 fn field(json: &Json) -> Result<Field> {
     json.only(&["name", "type", "nullable"])?;
     let ty = json.need("type")?;
-    let nullable = match json.get("nullable")? {
-        None => true,
-        Some(Json { kind: Kind::Scalar(Scalar::Bool(nullable)), .. }) => *nullable,
-        Some(other) => return Err(other.error("expected `true` or `false`")),
-    };
+    let nullable = json.flag("nullable", true)?;
     let types = Type::ALL.map(|ty| (ty.name(), ty));
     let ty = ty.choose(ty.text()?, "type", &types)?;
     Ok(Field { name: json.need("name")?.text()?.to_owned(), ty, nullable })
@@ -85,6 +92,21 @@ fn binding(json: &Json) -> Result<Let> {
 /// Reads the fields `from` and `steps` of an object that may have others.
 fn chain(json: &Json) -> Result<Chain> {
     Ok(Chain { table: name(json.need("from")?)?, steps: json.list("steps", step)? })
+}
+
+fn other(json: &Json) -> Result<Chain> {
+    json.only(&["from", "steps"])?;
+    chain(json)
+}
+
+fn join(json: &Json, kind: JoinKind) -> Result<StepKind> {
+    json.only(&["from", "steps", "on"])?;
+    Ok(StepKind::Join { kind, other: chain(json)?, on: expr(json.need("on")?)? })
+}
+
+fn order(json: &Json) -> Result<Order> {
+    json.only(&["value", "descending"])?;
+    Ok(Order { value: expr(json.need("value")?)?, descending: json.flag("descending", false)? })
 }
 
 fn step(json: &Json) -> Result<Step> {
@@ -235,6 +257,15 @@ impl Json {
 
     fn need(&self, key: &str) -> Result<&Json> {
         self.get(key)?.ok_or_else(|| self.error(format!("the field `{key}` is missing")))
+    }
+
+    /// A field that is `default` when it is left out.
+    fn flag(&self, key: &str, default: bool) -> Result<bool> {
+        match self.get(key)? {
+            None => Ok(default),
+            Some(Json { kind: Kind::Scalar(Scalar::Bool(flag)), .. }) => Ok(*flag),
+            Some(other) => Err(other.error("expected `true` or `false`")),
+        }
     }
 
     /// The items of a field that may be left out when it has none.

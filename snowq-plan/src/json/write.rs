@@ -3,7 +3,7 @@
 use super::tree::Json;
 use super::{COLUMN, DOUBLE, Table, VERSION, is_bare};
 use crate::definition::{
-    Binding, Chain, Expr, Let, Name, Output, Query, Reference, Step, StepKind,
+    Binding, Chain, Expr, JOINS, Let, Name, Order, Output, Query, Reference, Step, StepKind,
 };
 use crate::{Field, Setting, Value, time};
 
@@ -74,12 +74,27 @@ fn step(step: &Step) -> Json {
             "aggregate",
             Json::object([("by", each(keys, output)), ("outputs", each(outputs, output))]),
         ),
+        StepKind::Sort(keys) => ("sort", each(keys, order)),
+        StepKind::Limit(count) => ("limit", expr(count)),
+        StepKind::Offset(count) => ("offset", expr(count)),
+        StepKind::Distinct => ("distinct", Json::object([])),
+        StepKind::Concat(other) => ("concat", Json::object(chain(other))),
+        StepKind::Join { kind, other, on } => (
+            JOINS.iter().find(|join| join.1 == *kind).map_or("", |join| join.0),
+            Json::object(chain(other).into_iter().chain([("on", expr(on))])),
+        ),
+        StepKind::CrossJoin(other) => ("cross_join", Json::object(chain(other))),
         StepKind::Extension { name: called, options } => {
             let options = Json::object(options.iter().map(|(key, value)| (key, setting(value))));
             ("extension", Json::object([("name", name(called)), ("options", options)]))
         }
     };
     tagged(tag, body)
+}
+
+fn order(key: &Order) -> Json {
+    let descending = key.descending.then(|| ("descending", Json::scalar(true)));
+    Json::object([("value", expr(&key.value))].into_iter().chain(descending))
 }
 
 fn setting(value: &Setting) -> Json {

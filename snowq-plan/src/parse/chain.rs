@@ -8,11 +8,30 @@ use syn::{ExprMethodCall, Stmt};
 use super::{Parser, Result, bare, ident, span_of};
 use crate::Diagnostic;
 use crate::definition::{
-    Binding, Chain, Expr, Let, Name, Output, Query, Reference, Rename, Step, StepKind,
+    Binding, Chain, Expr, JOINS, Let, Name, Order, Output, Query, Reference, Rename, Step, StepKind,
 };
 use crate::diagnostic::suggest;
 
-const STEPS: [&str; 7] = ["filter", "select", "derive", "drop", "rename", "group_by", "aggregate"];
+const STEPS: [&str; 18] = [
+    "filter",
+    "select",
+    "derive",
+    "drop",
+    "rename",
+    "group_by",
+    "aggregate",
+    "sort",
+    "limit",
+    "offset",
+    "distinct",
+    "concat",
+    "join",
+    "left_join",
+    "full_join",
+    "semi_join",
+    "anti_join",
+    "cross_join",
+];
 
 /// Steps of SQL, Polars and iterators, each with what to do here.
 const HABITS: &[(&[&str], &str)] = &[
@@ -24,9 +43,17 @@ const HABITS: &[(&[&str], &str)] = &[
     (&["sum", "min", "max", "avg", "mean"], "aggregates go in a step: `aggregate(name = sum(x))`"),
     (&["collect"], "leave it out here, and call `.collect()` on the query that is returned"),
     (&["iter", "into_iter", "lazy", "clone"], "leave it out: steps apply to the table itself"),
-    (&["sort", "sort_by", "order_by"], "a query cannot sort yet, so sort the rows of its result"),
-    (&["limit", "head", "take"], "a query has no limit yet, so use `rows().take(n)` on its result"),
-    (&["distinct", "unique"], "write `group_by(a, b).aggregate()`"),
+    (&["sort_by", "sort_by_key", "sort_values", "order_by"], "write `sort(a, desc(b))`"),
+    (&["head", "take", "top"], "write `limit(n)`"),
+    (&["skip"], "write `offset(n)`"),
+    (&["unique", "dedup", "drop_duplicates"], "write `distinct()`"),
+    (
+        &["union", "union_all", "chain", "vstack"],
+        "write `concat(other)`, which keeps repeated rows",
+    ),
+    (&["inner_join", "merge"], "write `join(other, a == b)`"),
+    (&["outer_join"], "write `left_join` or `full_join`"),
+    (&["right_join"], "swap the sides, and write `left_join`"),
 ];
 
 impl Parser<'_> {
@@ -58,10 +85,12 @@ impl Parser<'_> {
         };
         let name = self.spans.name(name);
         let (root, calls) = unchain(expr);
-        let is_chain = ident(root).is_some_and(|root| {
-            self.tables.contains(&root.unraw().to_string())
-                || calls.iter().any(|call| STEPS.iter().any(|step| call.method == step))
-        });
+        let is_column = calls.first().is_some_and(|call| call.method == "col");
+        let is_chain = !is_column
+            && ident(root).is_some_and(|root| {
+                self.tables.contains(&root.unraw().to_string())
+                    || calls.iter().any(|call| STEPS.iter().any(|step| call.method == step))
+            });
         let value = if is_chain {
             self.tables.push(name.text.clone());
             Binding::Chain(self.chain(expr)?)
@@ -91,7 +120,15 @@ impl Parser<'_> {
                     StepKind::Aggregate { keys: vec![], outputs: self.each(call, Self::output)? }
                 }
                 "group_by" => self.group_by(call, calls.next())?,
-                _ => return Err(self.unknown_step(call)),
+                "sort" => StepKind::Sort(self.each(call, Self::order)?),
+                "limit" => StepKind::Limit(self.only(call, Self::expr, "one number", "10")?),
+                "offset" => StepKind::Offset(self.only(call, Self::expr, "one number", "10")?),
+                "distinct" => self.distinct(call)?,
+                "concat" => StepKind::Concat(self.only(call, Self::chain, "one table", "other")?),
+                "cross_join" => {
+                    StepKind::CrossJoin(self.only(call, Self::chain, "one table", "other")?)
+                }
+                _ => self.join(call)?,
             };
             steps.push(Step { kind, location: self.spans.add(call.method.span()) });
         }
@@ -136,6 +173,65 @@ impl Parser<'_> {
     ) -> Result<Vec<T>> {
         self.no_turbofish(call)?;
         call.args.iter().map(|argument| read(self, argument)).collect()
+    }
+
+    /// Reads the one argument of `call`, which is `what`, such as `example`.
+    fn only<T>(
+        &mut self,
+        call: &ExprMethodCall,
+        read: fn(&mut Self, &syn::Expr) -> Result<T>,
+        what: &str,
+        example: &str,
+    ) -> Result<T> {
+        self.no_turbofish(call)?;
+        if call.args.len() != 1 {
+            let step = &call.method;
+            let hint = format!("write `{step}({example})`");
+            return self.refuse(step.span(), &format!("`{step}` takes {what}"), &hint);
+        }
+        read(self, &call.args[0])
+    }
+
+    fn join(&mut self, call: &ExprMethodCall) -> Result<StepKind> {
+        let step = call.method.unraw();
+        let Some(&(_, kind)) = JOINS.iter().find(|(name, _)| step == name) else {
+            return Err(self.unknown_step(call));
+        };
+        self.no_turbofish(call)?;
+        if call.args.len() != 2 {
+            let hint =
+                format!("write `{step}(other, a == b && c == d)` or `{step}(other, using(a, c))`");
+            return self.refuse(
+                step.span(),
+                &format!("`{step}` takes a table and one condition"),
+                &hint,
+            );
+        }
+        Ok(StepKind::Join {
+            kind,
+            other: self.chain(&call.args[0])?,
+            on: self.expr(&call.args[1])?,
+        })
+    }
+
+    fn distinct(&mut self, call: &ExprMethodCall) -> Result<StepKind> {
+        self.no_turbofish(call)?;
+        let Some(argument) = call.args.first() else { return Ok(StepKind::Distinct) };
+        let hint = "choose the columns first: `select(a, b).distinct()`";
+        self.refuse(span_of(argument), "`distinct` takes no arguments", hint)
+    }
+
+    fn order(&mut self, expr: &syn::Expr) -> Result<Order> {
+        let (value, descending) = match self.expr(expr)? {
+            Expr::Call(name, mut inner) if name.text == "desc" && inner.len() == 1 => {
+                (inner.remove(0), true)
+            }
+            value => (value, false),
+        };
+        match value {
+            Expr::Literal(crate::Value::String(_), location) => Err(text_for_column(location)),
+            value => Ok(Order { value, descending }),
+        }
     }
 
     fn predicate(&mut self, call: &ExprMethodCall) -> Result<Expr> {

@@ -5,6 +5,7 @@ mod pushdown;
 mod share;
 mod simplify;
 
+pub(crate) use pushdown::joined;
 pub use share::inline_single_uses;
 
 use crate::{Expr, Node, Plan};

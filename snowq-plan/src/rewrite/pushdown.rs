@@ -139,7 +139,7 @@ fn filtered(mut input: Plan, terms: Vec<Expr>) -> Plan {
 }
 
 /// `terms` joined in order by `&&` or `||`, as a balanced tree.
-fn joined(operator: &str, mut terms: Vec<Expr>) -> Option<Expr> {
+pub(crate) fn joined(operator: &str, mut terms: Vec<Expr>) -> Option<Expr> {
     if terms.len() < 2 {
         return terms.pop();
     }

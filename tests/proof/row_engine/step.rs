@@ -55,6 +55,7 @@ pub fn apply<'a>(step: &StepKind, input: Relation<'a>, constants: &Constants) ->
             select(grouping.apply(input), outputs)
         }
         StepKind::Extension { .. } => panic!("the language gives a user's operator no meaning"),
+        other => panic!("the row engine has no such step: {other:?}"),
     }
 }
 
