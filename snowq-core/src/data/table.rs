@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use snowq_plan::{Schema, Type, Value};
 
-use super::{Array, Batch, Bounds, Column, ColumnBuilder, Facts, Storage, TableBuilder};
+use super::{Array, Batch, Bounds, Column, ColumnBuilder, Facts, Storage, TableBuilder, each_int};
 use crate::{Error, Result};
 
 /// Rows in memory, with a schema that is known at run time. Cheap to clone.
@@ -30,6 +30,7 @@ struct Data {
 struct Summary {
     blocks: Vec<Bounds>,
     facts: Facts,
+    is_rising: OnceLock<bool>,
 }
 
 impl DynTable {
@@ -175,6 +176,21 @@ impl DynTable {
         &self.summary(column).facts
     }
 
+    /// Whether a column of integers or dictionary codes has no nulls and never falls.
+    pub fn is_rising(&self, column: usize) -> bool {
+        let Summary { blocks, facts, is_rising } = self.summary(column);
+        *is_rising.get_or_init(|| {
+            let has_codes =
+                self.schema[column].ty.working() == Type::Int64 || facts.dictionary.is_some();
+            has_codes
+                && !facts.may_be_null
+                && blocks.is_sorted_by(|earlier, later| earlier.max <= later.min)
+                && self
+                    .parts(column)
+                    .all(|part| each_int!(part.cells(), values => values.is_sorted()))
+        })
+    }
+
     /// The least and greatest value of a column in each block.
     pub fn block_bounds(&self, column: usize) -> &[Bounds] {
         &self.summary(column).blocks
@@ -195,7 +211,7 @@ impl DynTable {
                 dictionary,
                 may_be_null: self.parts(column).filter_map(Column::nulls).any(|n| n.contains(&1)),
             };
-            Summary { blocks, facts }
+            Summary { blocks, facts, is_rising: OnceLock::new() }
         })
     }
 }

@@ -86,6 +86,10 @@ impl Operator for Deferred {
             .map_or_else(|| Facts::of_type(field.ty, field.nullable), |it| it.facts(column))
     }
 
+    fn is_rising(&self, column: usize) -> bool {
+        self.started.as_ref().is_some_and(|started| started.is_rising(column))
+    }
+
     fn table(&self) -> Option<DynTable> {
         self.started.as_ref()?.table()
     }

@@ -53,6 +53,11 @@ pub trait Operator: Send {
         Facts::of_type(field.ty, field.nullable)
     }
 
+    /// Whether this column is known to have no nulls and never to fall from one row to the next.
+    fn is_rising(&self, _column: usize) -> bool {
+        false
+    }
+
     /// The whole output, if it is a table already.
     fn table(&self) -> Option<DynTable> {
         None

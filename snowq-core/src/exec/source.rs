@@ -32,6 +32,11 @@ pub trait MorselReader: Send + Sized + 'static {
         Facts::of_type(field.ty, field.nullable)
     }
 
+    /// See [`Operator::is_rising`].
+    fn is_rising(&self, _column: usize) -> bool {
+        false
+    }
+
     /// See [`Operator::table`].
     fn table(&self) -> Option<DynTable> {
         None
@@ -171,6 +176,10 @@ impl<R: MorselReader> Operator for SourceOperator<R> {
 
     fn facts(&self, column: usize) -> Facts {
         self.reader.facts(column)
+    }
+
+    fn is_rising(&self, column: usize) -> bool {
+        self.reader.is_rising(column)
     }
 
     fn table(&self) -> Option<DynTable> {

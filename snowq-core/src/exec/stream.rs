@@ -18,6 +18,11 @@ pub(crate) trait Transform: Clone + Send + 'static {
     /// What holds for an output column.
     fn facts(&self, input: &dyn Operator, column: usize) -> Facts;
 
+    /// The input column that an output column is, if rows keep their order too.
+    fn passes(&self, _column: usize) -> Option<usize> {
+        None
+    }
+
     /// Takes what it can of a restriction on the output, and gives what follows for the input.
     fn restrict(&mut self, restriction: Restriction) -> Option<Restriction>;
 
@@ -112,6 +117,10 @@ impl<T: Transform> Operator for StreamOperator<T> {
 
     fn facts(&self, column: usize) -> Facts {
         self.transform.facts(&*self.input, column)
+    }
+
+    fn is_rising(&self, column: usize) -> bool {
+        self.transform.passes(column).is_some_and(|column| self.input.is_rising(column))
     }
 
     fn restrict(&mut self, ctx: &ExecutionContext, restriction: Restriction) {

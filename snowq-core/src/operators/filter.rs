@@ -48,6 +48,10 @@ impl Transform for Filter {
         extent
     }
 
+    fn passes(&self, column: usize) -> Option<usize> {
+        Some(column)
+    }
+
     fn restrict(&mut self, mut restriction: Restriction) -> Option<Restriction> {
         if let Some(sieve) = &mut self.sieve {
             sieve.take_members(&mut restriction);

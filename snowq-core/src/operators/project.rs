@@ -61,12 +61,15 @@ impl Transform for Project {
         extent
     }
 
+    fn passes(&self, column: usize) -> Option<usize> {
+        match self.origins[column] {
+            Origin::Moved(column) | Origin::Copied(column) => Some(column),
+            Origin::Computed(_) => None,
+        }
+    }
+
     fn restrict(&mut self, restriction: Restriction) -> Option<Restriction> {
-        let (Origin::Moved(column) | Origin::Copied(column)) = self.origins[restriction.column]
-        else {
-            return None;
-        };
-        Some(Restriction { column, ..restriction })
+        Some(Restriction { column: self.passes(restriction.column)?, ..restriction })
     }
 
     fn facts(&self, input: &dyn Operator, column: usize) -> Facts {

@@ -75,6 +75,10 @@ impl MorselReader for TableScan {
         self.table.facts(self.columns[column]).clone()
     }
 
+    fn is_rising(&self, column: usize) -> bool {
+        self.table.is_rising(self.columns[column])
+    }
+
     fn table(&self) -> Option<DynTable> {
         Some(self.table.pick(&self.columns))
     }

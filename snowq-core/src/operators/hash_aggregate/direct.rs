@@ -16,6 +16,8 @@ use crate::keys::Keys;
 
 /// An array of this many slots costs little to clear and merge, however small the input.
 const FEW_SLOTS: usize = 1024;
+/// An array of this many slots stays in the cache.
+pub(super) const CACHED_SLOTS: usize = 1 << 14;
 /// Past this many words, missing the cache at every row costs more than partitioning.
 const MOST_WORDS: usize = 4 << 20;
 /// A task has this many rows for each slot if it can, so that clearing and merging cost little.

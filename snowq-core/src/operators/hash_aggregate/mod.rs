@@ -1,16 +1,19 @@
 //! Groups rows and aggregates each group. It drains its input before it gives a row.
 //!
-//! Keys with a small known range index an array of states ([`direct`]). Others are hashed, one
-//! partition at a time ([`partitioned`]). Both add each group's Doubles in an order that the data
+//! Keys with a small known range index an array of states ([`direct`]), and a sorted key's
+//! groups are runs of rows ([`ordered`]). Others are hashed, one partition at a time
+//! ([`partitioned`]). All add each group's Doubles in an order that the data
 //! alone decides.
 
 mod accumulator;
 mod direct;
 mod input;
+mod ordered;
 mod partitioned;
 mod runs;
 mod tally;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use snowq_plan::fuse::Folding;
@@ -77,6 +80,15 @@ trait Groups: Send {
     fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]);
 }
 
+/// Takes up to `limit` groups from the front of `unread`, and lists them in `places`.
+fn take_places(unread: &mut Range<usize>, limit: usize, places: &mut Buffer<u32>) -> Range<usize> {
+    let range = unread.start..unread.end.min(unread.start + limit);
+    unread.start = range.end;
+    places.clear();
+    places.extend_with(range.len(), |at| (range.start + at) as u32);
+    range
+}
+
 struct HashAggregate {
     schema: Schema,
     /// Only the first worker has the input.
@@ -118,6 +130,11 @@ impl MorselReader for HashAggregate {
             tally: None,
         };
         let slots = direct::slots(&grouping, extent);
+        let is_ordered = slots.is_none_or(|slots| slots > direct::CACHED_SLOTS)
+            && grouping.layout.bits().is_some_and(|bits| bits <= 64)
+            && extent.rows < u32::MAX as usize
+            && matches!(&keys[..], [key] if key.as_column().is_some_and(|column| root.is_rising(column)));
+        let slots = slots.filter(|_| !is_ordered);
         if let Some(slots) = slots.filter(|_| !keys.is_empty() && extent.morsels > Some(1))
             && let Some((tally, fields, rest)) = Tally::new(&folding, slots, root, kernels)
             && tally.capacity() >= ctx.batch_size()
@@ -125,12 +142,13 @@ impl MorselReader for HashAggregate {
             input =
                 Input::bind(&binder, keys, &rest, Form::Working, Some((&fields, &tally.layout)));
             grouping.tally = Some(tally);
-        } else if slots.is_none() {
+        } else if slots.is_none() && !is_ordered {
             input = Input::bind(&binder, keys, &folding, Form::Stored, None);
         }
         let grouping = Arc::new(grouping);
         drop((binder, timer));
         let drain = match grouping.layout.bits() {
+            _ if is_ordered => ordered::drain,
             _ if slots.is_some() => direct::drain,
             Some(..=64) => partitioned::drain::<Buffer<i64>>,
             Some(..=128) => partitioned::drain::<Buffer<u128>>,

@@ -254,10 +254,7 @@ impl<K: Keys> Groups for PartitionedGroups<K> {
     }
 
     fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]) {
-        let range = self.unread.start..self.unread.end.min(self.unread.start + limit);
-        self.unread.start = range.end;
-        self.places.clear();
-        self.places.extend_with(range.len(), |at| (range.start + at) as u32);
+        let range = super::take_places(&mut self.unread, limit, &mut self.places);
         self.groups.table.keys.decode(&self.shared.grouping.layout, range, keys);
         (&self.groups.states, &self.places)
     }
