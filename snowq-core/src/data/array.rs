@@ -137,6 +137,15 @@ impl Array {
         codes.push(Some(Arc::make_mut(strings).push(text)));
     }
 
+    /// Becomes the strings of `dictionary` that `codes`, in working form, point to.
+    pub fn label(&mut self, codes: &Column, dictionary: &Arc<Strings>) {
+        if !matches!(&self.coding, Coding::Text(own) if Arc::ptr_eq(own, dictionary)) {
+            self.coding = Coding::Text(Arc::clone(dictionary));
+        }
+        self.ty = Type::String;
+        cleared::<i64>(&mut self.stored).extend(codes.values(), codes.nulls(), None, |code| code);
+    }
+
     /// Makes room for `more` rows.
     pub fn reserve(&mut self, more: usize) {
         each_stored!(&mut self.stored, column => column.values.reserve(more));

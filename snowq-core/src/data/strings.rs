@@ -23,7 +23,7 @@ impl Strings {
     }
 
     /// A dictionary of `sorted`, which must rise strictly and leave out the empty string.
-    pub(super) fn dictionary<'a>(sorted: impl Iterator<Item = &'a str>) -> Self {
+    pub(crate) fn dictionary<'a>(sorted: impl Iterator<Item = &'a str>) -> Self {
         let mut strings = Strings::new();
         for text in sorted {
             strings.push(text);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use snowq_plan::fuse::{self, Shape};
-use snowq_plan::{Expr, ExprKind, Field, Schema, Type, Value};
+use snowq_plan::{Expr, ExprKind, Field, Function, Schema, Type, Value};
 
 use super::Program;
 use super::program::{Bound, Step};
@@ -11,11 +11,13 @@ use crate::data::{Array, Batch, Bounds, Coding, Column, DynTable, Facts, Strings
 use crate::exec::{Extent, Operator};
 use crate::kernels::{Fault, FusedKernel, FusedKernels, matrix};
 
+type FactsOf<'a> = Box<dyn Fn(usize) -> Facts + 'a>;
+
 /// Binds expressions over the output of one operator.
 pub(crate) struct Binder<'a> {
     schema: &'a Schema,
     /// What is known of each column, and about how many rows there are.
-    input: Option<(Box<dyn Fn(usize) -> Facts + 'a>, usize)>,
+    input: Option<(FactsOf<'a>, usize)>,
     kernels: Option<&'a FusedKernels>,
 }
 
@@ -120,6 +122,9 @@ impl<'a> Binder<'a> {
         if let Some((column, table)) = self.dictionary_table(expr) {
             return Step::Lookup { column, table };
         }
+        if let Some(dictionary) = labels(expr) {
+            return Step::Label { codes: self.label_codes(expr, &dictionary, steps), dictionary };
+        }
         let fused = self.kernels.filter(|kernels| !kernels.is_empty()).and_then(|kernels| {
             let (shape, operands) = fuse::fuse(expr)?;
             Some((kernels.find(&Shape::Expr(shape))?, operands))
@@ -130,6 +135,32 @@ impl<'a> Binder<'a> {
         };
         let operands = operands.into_iter().map(|operand| self.register(operand, steps)).collect();
         Step::Call { kernel, operands, result: expr.ty }
+    }
+
+    /// The register of the code in `dictionary` of `expr`, which only chooses among its strings.
+    fn label_codes<'e>(
+        &self,
+        expr: &'e Expr,
+        dictionary: &Strings,
+        steps: &mut Steps<'e>,
+    ) -> usize {
+        let step = match (&expr.kind, Function::find("if", &[Type::Bool, Type::Int64, Type::Int64]))
+        {
+            (ExprKind::Call(_, arguments), Some(choose)) => {
+                let mut operands = vec![self.register(&arguments[0], steps)];
+                operands.extend(
+                    arguments[1..].iter().map(|branch| self.label_codes(branch, dictionary, steps)),
+                );
+                Step::Call { kernel: matrix::scalar_kernel(choose), operands, result: Type::Int64 }
+            }
+            (ExprKind::Literal(Value::String(text)), _) => {
+                let code = dictionary.find(text).map_or(Value::Null, Value::Int64);
+                Step::Constant(Column::from_values(Type::Int64, [&code]))
+            }
+            _ => Step::Constant(Column::from_values(Type::Int64, [&Value::Null])),
+        };
+        steps.push((None, step));
+        steps.len() - 1
     }
 
     /// If `expr` reads only a dictionary column that repeats itself: that column, and the value of
@@ -163,9 +194,37 @@ impl<'a> Binder<'a> {
                 let bounds = if is_ordered { Bounds::of_column(table) } else { Bounds::ALL };
                 Facts { bounds, dictionary, may_be_null: expr.nullable }
             }
+            (Step::Label { dictionary, .. }, _) => {
+                let bounds = Bounds { min: 0, max: dictionary.count() as i64 - 1 };
+                Facts {
+                    bounds,
+                    dictionary: Some(Arc::clone(dictionary)),
+                    may_be_null: expr.nullable,
+                }
+            }
+            (_, Some((facts, _))) => Facts {
+                bounds: super::bounds::of(expr, facts),
+                ..Facts::of_type(expr.ty, expr.nullable)
+            },
             _ => Facts::of_type(expr.ty, expr.nullable),
         }
     }
+}
+
+/// If `expr` is an `if` that only chooses among literal strings, a dictionary of those.
+fn labels(expr: &Expr) -> Option<Arc<Strings>> {
+    let (mut texts, mut branches) = (Vec::new(), vec![expr]);
+    while let Some(branch) = branches.pop() {
+        match &branch.kind {
+            _ if branch.ty != Type::String => return None,
+            ExprKind::Literal(Value::String(text)) if !text.is_empty() => texts.push(text.as_str()),
+            ExprKind::Literal(_) => {}
+            _ => branches.extend(&branch.call_of("if")?[1..]),
+        }
+    }
+    texts.sort_unstable();
+    texts.dedup();
+    Some(Arc::new(Strings::dictionary(texts.into_iter())))
 }
 
 /// Each string of `dictionary`, then a null.

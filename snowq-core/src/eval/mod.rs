@@ -1,6 +1,7 @@
 //! Evaluates expressions over batches, by binding them to kernels.
 
 mod binder;
+mod bounds;
 mod failure;
 pub(crate) mod interval;
 mod members;

@@ -7,7 +7,7 @@ use snowq_plan::{Expr, Schema, Type};
 
 use super::failure;
 use crate::Error;
-use crate::data::{Batch, Buffer, Column, Facts, IntCell, each_int};
+use crate::data::{Batch, Buffer, Column, Facts, IntCell, Strings, each_int};
 use crate::kernels::{Kernel, Operands};
 
 /// How one register gets a value for each selected row.
@@ -22,6 +22,8 @@ pub(super) enum Step {
     Call { kernel: Kernel, operands: Vec<usize>, result: Type },
     /// From a table with a row for each code of a column's dictionary, then one for null.
     Lookup { column: usize, table: Column },
+    /// From an earlier register that holds codes of this dictionary.
+    Label { codes: usize, dictionary: Arc<Strings> },
 }
 
 pub(super) struct Bound {
@@ -120,6 +122,9 @@ impl Program {
                     let operands = Operands::new(&columns, rows, &mut self.zeros);
                     let operands = Operands { faulty, result: *result, ..operands };
                     faulty |= kernel(&operands, register.overwrite());
+                }
+                Step::Label { codes, dictionary } => {
+                    register.overwrite().label(&earlier[*codes], dictionary);
                 }
                 Step::Lookup { column, table } => {
                     let mut column = &batch.columns()[*column];
