@@ -124,5 +124,8 @@ fn words(fault: Fault) -> &'static str {
     match fault {
         Fault::Overflow => "integer overflow",
         Fault::DivisionByZero => "integer division by zero",
+        Fault::TimeOutOfRange => "out of range",
+        Fault::NoSuchDate => "no such date",
+        Fault::NotInFormat => "not a date of this format",
     }
 }

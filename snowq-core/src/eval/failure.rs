@@ -2,9 +2,18 @@
 
 use snowq_plan::{Expr, ExprKind, Schema, Value};
 
-use super::binder::evaluate;
+use super::binder::{constant_value, evaluate};
 use crate::Error;
 use crate::kernels::Fault;
+
+/// Whether some row could be an error, now that the constants in `expr` have their values.
+pub(super) fn may_fail(expr: &Expr) -> bool {
+    let ExprKind::Call(function, arguments) = &expr.kind else { return false };
+    if expr.is_constant() {
+        return constant_value(expr).is_none();
+    }
+    function.fallible || arguments.iter().any(may_fail)
+}
 
 /// The error of `expr`, which fails for `row`.
 pub(super) fn explain(expr: &Expr, schema: &Schema, row: &[Value]) -> Error {

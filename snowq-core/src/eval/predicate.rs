@@ -2,6 +2,7 @@
 
 use snowq_plan::{Expr, fuse};
 
+use super::failure::may_fail;
 use super::interval::{self, IntervalTest};
 use super::{Binder, Failure, Program, constant_value};
 use crate::data::{Batch, Bounds, Buffer, Column};
@@ -29,7 +30,7 @@ impl Predicate {
         for term in predicate.conjuncts() {
             let Some(test) = interval_test(term, binder) else {
                 terms.push(Term::General(binder.bind([term])));
-                if term.is_fallible() {
+                if may_fail(term) {
                     (first_movable, next_interval) = (terms.len(), terms.len());
                 }
                 continue;

@@ -174,6 +174,63 @@ corpus! {
         => "select count(*) as rows, count(n) as known, sum(id)::bigint as s, avg(price) as m,
             min(note) as low from t where id < 0"
 
+    parts_of_dates {
+        t.select(
+            y = day.year(), m = day.month(), d = day.day(), w = day.weekday(), at_y = at.year(),
+            at_m = at.month(), at_d = at.day(), at_w = at.weekday(), h = at.hour(), i = at.minute(),
+            at_day = at.date(), apart = at.date() - day, made = date(2000 + id, 2, 28),
+        )
+    } => r#"select year(day) as y, month(day) as m, day(day) as d, isodow(day) as w, year("at") as at_y,
+            month("at") as at_m, day("at") as at_d, isodow("at") as at_w, hour("at") as h, minute("at") as i,
+            "at"::date as at_day, "at"::date - day as apart, make_date(2000 + id, 2, 28) as made from t"#
+
+    moved_dates(step: i64 = 1) {
+        t.filter(id != 7 && id != 8).select(
+            a = day + days(n), b = day + months(step), c = day - years(id), d = months(n) + at,
+            e = at - days(id), f = day < date("2024-01-31") + months(step) || id == 4,
+        )
+    } => r#"select day + n::int as a, (day + interval 1 month)::date as b, (day - to_years(id::int))::date as c,
+            "at" + to_months(n::int) as d, "at" - to_days(id::int) as e,
+            coalesce(day < date '2024-02-29', false) or id = 4 as f from t where id not in (7, 8)"#
+
+    truncated_dates {
+        t.select(
+            y = day.trunc("year"), q = day.trunc("quarter"), w = day.trunc("week"), m = at.trunc("month"),
+            d = at.trunc("day"), h = at.trunc("hour"), i = at.trunc("minute"), s = at.trunc("second"),
+        )
+    } => r#"select date_trunc('year', day)::date as y, date_trunc('quarter', day)::date as q,
+            date_trunc('week', day)::date as w, date_trunc('month', "at")::timestamp as m,
+            date_trunc('day', "at")::timestamp as d, date_trunc('hour', "at") as h,
+            date_trunc('minute', "at") as i, date_trunc('second', "at") as s from t"#
+
+    a_date_is_its_midnight {
+        t.filter(at < date("9999-12-31")).select(same = at == day, before = at < day, either = at.unwrap_or(day))
+    } => r#"select coalesce("at" = day, false) as same, coalesce("at" < day, false) as before,
+            coalesce("at", day) as either from t where "at" < date '9999-12-31'"#
+
+    past_the_last_date { t.select(next = day + days(1)) } => TimeOutOfRange
+
+    not_a_leap_year { t.select(leap = date(2003 + id, 2, 29)) } => NoSuchDate
+
+    text_that_is_no_date { t.select(read = kind.parse_date("%d/%m/%Y")) } => NotInFormat
+
+    tests_of_text {
+        t.select(
+            a = note.like("%long%word%o"), b = kind.like("t__"), c = note.like("%_g_é%"), d = note.like(kind),
+            e = !kind.contains("e"), f = note.contains(kind), g = kind.starts_with("t"), h = note.ends_with(kind),
+        )
+    } => "select note like '%long%word%o' as a, kind like 't__' as b, note like '%_g_é%' as c, note like kind as d,
+          not coalesce(contains(kind, 'e'), false) as e, contains(note, kind) as f, starts_with(kind, 't') as g,
+          ends_with(note, kind) as h from t"
+
+    parts_of_text {
+        t.select(
+            len = note.len(), a = note.substring(1, 2), b = note.substring(-2, 5),
+            c = note.substring(2, n), d = note.substring(-9, 3), e = kind.substring(id, 1),
+        )
+    } => "select length(note) as len, substring(note, 2, 2) as a, substring(note, -2, 5) as b,
+          substring(note, 3, n) as c, substring(note, -9, 3) as d, substring(kind, id + 1, 1) as e from t"
+
     no_groups_of_no_rows { t.filter(id < 0).group_by(kind).aggregate(rows = count(), s = sum(price)) }
         => "select kind, count(*) as rows, sum(price) as s from t where id < 0 group by all"
 

@@ -38,6 +38,9 @@ impl Exprs<'_> {
         match (ty, self.rng.u8(..10)) {
             (_, 0) => self.leaf(ty),
             (_, 1) | (Type::String | Type::Date | Type::Timestamp, 2..6) => self.branch(ty, depth),
+            (Type::String | Type::Date | Type::Timestamp, 6..9) | (Type::Int64, 9) => {
+                self.function(ty, depth)
+            }
             (Type::Bool, _) => Term::new(self.condition(depth), ty, Width::default()),
             (Type::Int64 | Type::Double, 2) => self.cast(ty, depth),
             (Type::Int64 | Type::Double, _) => self.arithmetic(ty, depth),
@@ -127,7 +130,7 @@ impl Exprs<'_> {
     }
 
     /// A value that `term` may well take.
-    fn near(&mut self, term: &Term) -> Value {
+    pub fn near(&mut self, term: &Term) -> Value {
         if term.samples.is_empty() || self.rng.u8(..4) == 0 {
             return any_value(self.rng, term.ty);
         }
@@ -160,6 +163,9 @@ impl Exprs<'_> {
         // A comparison is never null, so only a Bool column shows what logic makes of a null.
         if self.rng.u8(..8) == 0 {
             return format!("({}{})", pick(self.rng, &["", "!"]), self.leaf(Type::Bool).text);
+        }
+        if self.rng.u8(..8) == 0 {
+            return self.function(Type::Bool, depth).text;
         }
         let kind = self.rng.u8(..if depth == 0 { 8 } else { 13 });
         if kind >= 8 {

@@ -1,6 +1,7 @@
 //! Seeded random queries of seeded random tables. A seed gives one table and its queries.
 
 mod expr;
+mod function;
 mod query;
 mod table;
 mod term;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use snowq::plan::definition::{Binding, Expr, Let};
 use snowq::plan::{Type, Value};
 
-use super::function::{self, Binary, Unary, wider};
-use super::{Columns, Fault, Row};
+use super::function::{self, Binary, Strict, Unary, wider};
+use super::{Columns, Fault, Row, text, time};
 
 /// An expression whose names are resolved.
 #[derive(Clone)]
@@ -22,6 +22,7 @@ enum Form {
     Literal(Value),
     Unary(Unary, Typed),
     Binary(Binary, Typed, Typed),
+    Strict(Strict, Vec<Typed>),
     And(Typed, Typed),
     Or(Typed, Typed),
     If(Typed, Typed, Typed),
@@ -42,6 +43,10 @@ impl Typed {
     }
 
     pub fn call(name: &str, arguments: Vec<Typed>) -> Self {
+        let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty));
+        if let Some((ty, meaning)) = text::function(name).or_else(|| time::function(name, &types)) {
+            return Typed::new(ty, Form::Strict(meaning, arguments));
+        }
         let mut arguments = arguments.into_iter();
         match (name, std::array::from_fn(|_| arguments.next())) {
             ("and", [Some(a), Some(b), None]) => Typed::new(Type::Bool, Form::And(a, b)),
@@ -69,6 +74,7 @@ impl Typed {
     fn widened(self, ty: Type) -> Self {
         match (self.ty, ty) {
             (Type::Int64, Type::Double) => Typed::call("as_f64", vec![self]),
+            (Type::Date, Type::Timestamp) => Typed::call("timestamp", vec![self]),
             _ => self,
         }
     }
@@ -80,6 +86,10 @@ impl Typed {
             Form::Literal(value) => Ok(value.clone()),
             Form::Unary(meaning, a) => meaning(a.value(row)?),
             Form::Binary(meaning, a, b) => meaning(a.value(row)?, b.value(row)?),
+            Form::Strict(meaning, all) => {
+                let values = all.iter().map(|a| a.value(row)).collect::<Result<Vec<_>, _>>()?;
+                if values.contains(&Value::Null) { Ok(Value::Null) } else { meaning(&values) }
+            }
             Form::And(a, b) => Ok(Value::Bool(a.holds(row)? && b.holds(row)?)),
             Form::Or(a, b) => Ok(Value::Bool(a.holds(row)? || b.holds(row)?)),
             Form::If(test, a, b) => if test.holds(row)? { a } else { b }.value(row),

@@ -8,12 +8,14 @@ use snowq::plan::Value::{self, Bool, Double, Int64, Null};
 use super::table::parse;
 use super::{Fault, order};
 
-type Outcome = Result<Value, Fault>;
+pub type Outcome = Result<Value, Fault>;
 
 /// What a function of one argument means.
 pub type Unary = fn(Value) -> Outcome;
 /// What a function of two arguments means.
 pub type Binary = fn(Value, Value) -> Outcome;
+/// What a function that gives null for any null means for values.
+pub type Strict = fn(&[Value]) -> Outcome;
 
 /// The type and the meaning of `name` for an argument of type `ty`.
 pub fn unary(name: &str, ty: Type) -> (Type, Unary) {
@@ -50,7 +52,7 @@ pub fn binary(name: &str, a: Type, b: Type) -> (Type, Binary) {
 
 /// The type that holds the values of both.
 pub fn wider(a: Type, b: Type) -> Type {
-    if a == Type::Null || b == Type::Double { b } else { a }
+    if a == Type::Null || matches!(b, Type::Double | Type::Timestamp) { b } else { a }
 }
 
 /// An exact result as an Int64.

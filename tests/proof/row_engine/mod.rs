@@ -9,6 +9,8 @@ mod expr;
 mod function;
 mod step;
 mod table;
+mod text;
+mod time;
 mod value;
 
 use std::collections::BTreeMap;
@@ -32,6 +34,9 @@ pub type Columns = Vec<(Arc<str>, Type)>;
 pub enum Fault {
     Overflow,
     DivisionByZero,
+    TimeOutOfRange,
+    NoSuchDate,
+    NotInFormat,
 }
 
 /// Why a query has no result.

@@ -5,6 +5,8 @@ use std::hash::{Hash, Hasher};
 
 use snowq::plan::Value;
 
+use super::time::civil;
+
 /// The order of two values of one type, or of two numbers. Nulls are equal, and last.
 pub fn order(a: &Value, b: &Value) -> Ordering {
     match (a, b) {
@@ -14,6 +16,7 @@ pub fn order(a: &Value, b: &Value) -> Ordering {
         (Value::Int64(a), Value::Int64(b))
         | (Value::Date(a), Value::Date(b))
         | (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(b),
+        (Value::Date(_) | Value::Timestamp(_), _) => civil(a).cmp(&civil(b)),
         (Value::Double(a), Value::Double(b)) => doubles(*a, *b),
         // Where rounding makes the two equal, the double is a whole number that fits 128 bits.
         (Value::Int64(a), Value::Double(b)) => {
