@@ -41,7 +41,7 @@ fn substring(arguments: &[Value]) -> Value {
     let [text, Int64(start), Int64(length)] = arguments else { panic!("{arguments:?}") };
     let (text, start, length) = (chars(text), i128::from(*start), i128::from(*length));
     let count = text.len() as i128;
-    let start = if start < 0 { count + start } else { start }.clamp(0, count);
+    let start = if start < 0 { count + start } else { start };
     let wanted = start.min(start + length)..start.max(start + length);
     Value::String((0..).zip(text).filter(|(at, _)| wanted.contains(at)).map(|(_, c)| c).collect())
 }

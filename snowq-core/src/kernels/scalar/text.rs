@@ -23,13 +23,11 @@ pub fn ends_with(text: &str, suffix: &str) -> bool {
 
 #[inline(always)]
 pub fn substring(text: &str, start: i64, length: i64) -> &str {
-    let start = if start < 0 { (len(text) + start).max(0) } else { start };
-    let (before, after) = text.split_at(offset(text, start));
-    if length >= 0 {
-        &after[..offset(after, length)]
-    } else {
-        &before[offset(before, (len(before) + length).max(0))..]
-    }
+    let start = if start < 0 { len(text) + start } else { start };
+    let end = start.saturating_add(length);
+    let (from, to) = (start.min(end).max(0), start.max(end).max(0));
+    let rest = &text[offset(text, from)..];
+    &rest[..offset(rest, to - from)]
 }
 
 /// The bytes that the first `count` characters take, or all of them.
