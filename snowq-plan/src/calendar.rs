@@ -154,7 +154,7 @@ mod tests {
         for (stored, date) in DAYS.zip(dates) {
             let (year, month, day) = (date.year().into(), date.month().into(), date.day().into());
             assert_eq!(split(stored), (year, month, day));
-            assert_eq!(weekday(stored), date.weekday().to_monday_one_offset().into());
+            assert_eq!(weekday(stored), i64::from(date.weekday().to_monday_one_offset()));
             if day == 1 {
                 let length = i64::from(date.days_in_month());
                 let joined = [0, 1, length, length + 1].map(|day| join(year, month, day));
