@@ -167,7 +167,7 @@ mod tests {
     fn months_are_added_as_jiff_adds_them() {
         let ends = DAYS.take(70).chain(DAYS.rev().take(70));
         for date in DAYS.step_by(1009).chain(ends) {
-            for count in [-239_987, -1200, -13, -1, 0, 1, 2, 12, 48, 239_987] {
+            for count in [-239_976, -1200, -13, -1, 0, 1, 2, 12, 48, 239_976] {
                 let expected = time::date(date).checked_add(Span::new().months(count));
                 assert_eq!(shift(date, count, [1, 0, 1]), expected.ok().map(time::days));
             }

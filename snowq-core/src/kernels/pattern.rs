@@ -5,14 +5,10 @@ use memchr::memmem::Finder;
 use super::operands::write_marks;
 use super::{Marking, Operand, Operands};
 use crate::data::{Array, Strings};
-use crate::simd;
 
 /// One search through a stretch of text beats a search in each row, until the stretch has this
 /// many strings for each that is wanted.
 const SPARSE: usize = 4;
-
-/// How many bytes ahead text is fetched, so that memory stays busy while a find is handled.
-const PREFETCH: usize = 4096;
 
 /// A test of text, prepared from other text.
 pub trait Pattern<'a> {
@@ -64,7 +60,6 @@ fn match_all<'a>(pattern: &impl Pattern<'a>, strings: &Strings, codes: &[i64], r
     let Some(mut found) = find(strings.span(first).start) else { return };
     for (result, &code) in results.iter_mut().zip(codes) {
         let span = strings.span(code);
-        simd::prefetch(strings.bytes(), span.start + PREFETCH);
         if found < span.start {
             let Some(next) = find(span.start) else { return };
             found = next;
