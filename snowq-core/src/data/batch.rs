@@ -148,6 +148,15 @@ impl Batch {
         }
     }
 
+    /// Calls `work` with every row selected, and then selects the same rows as before.
+    #[inline]
+    pub fn unselected<R>(&mut self, work: impl FnOnce(&Batch) -> R) -> R {
+        let was_active = std::mem::replace(&mut self.selection.active, false);
+        let result = work(self);
+        self.selection.active = was_active;
+        result
+    }
+
     /// Keeps at most the first `len` selected rows.
     pub fn truncate(&mut self, len: usize) {
         if len < self.len() {

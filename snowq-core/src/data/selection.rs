@@ -62,6 +62,14 @@ impl Selection {
         }
     }
 
+    /// If so few of `len` rows are left out that working on them costs less than packing the others,
+    /// the mask of those that are selected.
+    #[inline]
+    pub fn nearly_all(&self, len: usize) -> Option<&[u64]> {
+        (self.active && !self.mask.is_empty() && self.rows.len() >= len - len / 5)
+            .then_some(&self.mask)
+    }
+
     /// Whether [`pack`](Self::pack) handles many rows of `column` in each instruction.
     #[inline]
     pub fn packs_quickly(&self, column: &Column) -> bool {

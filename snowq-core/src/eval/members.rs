@@ -50,7 +50,10 @@ impl Members {
         let (words, count) = (&self.words[..], self.words.len() - 1);
         let has = move |(word, bits): (usize, u64)| words[word.min(count)] & bits == bits;
         each_int!(column.cells(), values => match self.base {
-            Some(base) => keep(values, mask, #[inline(always)] move |value| has(exact(value, base, count))),
+            Some(base) => {
+                let done = keep_narrow(values, base, words, mask);
+                keep(&values[64 * done..], &mut mask[done..], #[inline(always)] move |value| has(exact(value, base, count)));
+            }
             None => keep(values, mask, #[inline(always)] move |value| has(hashed(value, count))),
         });
         if let Some(nulls) = column.nulls() {
@@ -70,6 +73,23 @@ fn exact(value: i64, base: i64, words: usize) -> (usize, u64) {
 fn hashed(value: i64, words: usize) -> (usize, u64) {
     let hash = ((value ^ value >> 32) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((hash >> 26) as usize & (words - 1), 1 << (hash >> 58) | 1 << ((hash >> 52) % 64))
+}
+
+/// Tests whole words of a full mask with vector code, if the numbers fit 32 bits, and counts them.
+fn keep_narrow<T: IntCell>(values: &[T], base: i64, words: &[u64], mask: &mut [u64]) -> usize {
+    let is_dense = 3 * simd::count_ones(mask) >= values.len();
+    let ends = i32::try_from(base)
+        .ok()
+        .zip(i32::try_from(base.saturating_add(64 * words.len() as i64)).ok());
+    match ends.filter(|_| is_dense && size_of::<T>() <= 4 && cfg!(target_endian = "little")) {
+        Some((base, _)) => simd::keep_members(
+            values,
+            |value| (value.wide() as i32).wrapping_sub(base) as u32,
+            bytemuck::cast_slice(words),
+            mask,
+        ),
+        None => 0,
+    }
 }
 
 #[inline(always)]

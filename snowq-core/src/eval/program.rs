@@ -87,7 +87,7 @@ impl Program {
     }
 
     /// Computes every output, leaving faults in their marks. False means that there are none.
-    pub(super) fn compute(&mut self, batch: &Batch) -> bool {
+    pub fn compute(&mut self, batch: &Batch) -> bool {
         let (rows, selected) = (batch.len(), batch.rows());
         let mut faulty = false;
         for (at, step) in self.bound.steps.iter().enumerate() {

@@ -35,6 +35,11 @@ impl States {
         }
     }
 
+    /// Removes the last group, if there is one.
+    pub fn pop(&mut self) {
+        self.words.truncate(self.words.len().saturating_sub(self.stride));
+    }
+
     /// Removes every group and keeps the memory.
     pub fn clear(&mut self) {
         self.words.clear();

@@ -86,9 +86,17 @@ impl Transform for Project {
 
     fn apply(&mut self, batch: &mut Batch) -> Result<()> {
         let Project { origins, program, input, .. } = self;
-        let outcome = program.as_mut().map_or(Ok(()), |program| program.run(input));
-        // Computed columns are dense, so those beside them are packed to match.
-        let packs = program.is_some() && input.rows().is_some();
+        let mut outcome = Ok(());
+        let mut packs = false;
+        if let Some(program) = program {
+            // A fault may be in a row that is not selected, so then only those are computed.
+            let is_nearly_all = input.selection().nearly_all(input.physical_len()).is_some();
+            if !is_nearly_all || input.unselected(|all| program.compute(all)) {
+                outcome = program.run(input);
+                // Computed columns are dense, so those beside them are packed to match.
+                packs = input.rows().is_some();
+            }
+        }
         let len = if packs { input.len() } else { input.physical_len() };
         for (column, origin) in batch.start(origins.len(), len).iter_mut().zip(origins) {
             match (*origin, &mut *program) {

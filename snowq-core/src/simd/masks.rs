@@ -98,6 +98,58 @@ pub fn keep_zeros(bytes: &[u8], mask: &mut [u64]) {
     i8::keep_between(bytemuck::cast_slice(bytes), 0, 0, false, mask);
 }
 
+/// Clears the bit of each value whose `offset` is not a set bit of `bitmap`, the last word of which
+/// is zero. It counts the words of `mask` that it has done, which leaves out a partial one.
+#[inline]
+pub fn keep_members<T: Copy>(
+    values: &[T],
+    offset: impl Fn(T) -> u32,
+    bitmap: &[u32],
+    mask: &mut [u64],
+) -> usize {
+    let blocks = values.as_chunks::<64>().0;
+    dispatch!(Level::new(), simd => keep_members_with(simd, blocks, &offset, bitmap, mask));
+    blocks.len()
+}
+
+/// Only the fetch is scalar, in a loop of its own.
+#[inline(always)]
+#[allow(unsafe_code)]
+fn keep_members_with<S: Simd, T: Copy>(
+    simd: S,
+    blocks: &[[T; 64]],
+    offset: impl Fn(T) -> u32,
+    bitmap: &[u32],
+    mask: &mut [u64],
+) {
+    let Some(last) = bitmap.len().checked_sub(1).and_then(|last| u32::try_from(last).ok()) else {
+        return;
+    };
+    let (mut places, mut words) = ([0u32; 64], [0u32; 64]);
+    for (word, block) in mask.iter_mut().zip(blocks) {
+        for at in 0..64 {
+            places[at] = last.min(offset(block[at]) / 32);
+        }
+        // This keeps the compiler from taking the vector apart lane by lane, which is slower.
+        std::hint::black_box(&places);
+        for at in 0..64 {
+            // SAFETY: no place is above `last`.
+            words[at] = unsafe { *bitmap.get_unchecked(places[at] as usize) };
+        }
+        std::hint::black_box(&words);
+        for at in 0..64 {
+            words[at] <<= !offset(block[at]) % 32;
+        }
+        let mut members = 0;
+        for (at, words) in words.as_chunks::<16>().0.iter().enumerate() {
+            members |=
+                i32x16::from_slice(simd, bytemuck::cast_slice(words)).simd_lt(0).to_bitmask()
+                    << (16 * at);
+        }
+        *word &= members;
+    }
+}
+
 /// For each byte, the positions of its set bits.
 static SET_BITS: [[u32; 8]; 256] = {
     let mut table = [[0; 8]; 256];

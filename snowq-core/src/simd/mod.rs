@@ -3,7 +3,8 @@
 mod masks;
 
 pub use masks::{
-    Ranged, compress, count_ones, each_one, fill, invert, keep_zeros, positions, words_within,
+    Ranged, compress, count_ones, each_one, fill, invert, keep_members, keep_zeros, positions,
+    words_within,
 };
 
 use fearless_simd::{Level, Simd};

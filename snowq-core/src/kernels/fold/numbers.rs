@@ -53,7 +53,7 @@ impl Fold for Tally {
 
     #[inline(always)]
     fn update(state: &mut [u64], lane: Lane<i64>) {
-        state[0] += lane.value as u64 + 1;
+        state[0] = state[0].wrapping_add(lane.value as u64).wrapping_add(1);
     }
 
     #[inline(always)]

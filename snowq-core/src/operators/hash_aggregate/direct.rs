@@ -13,6 +13,7 @@ use crate::data::{Batch, Buffer, Column};
 use crate::exec::{ExecutionContext, Extent, Pipeline, Share, Slot};
 use crate::kernels::{Operands, States};
 use crate::keys::Keys;
+use crate::simd;
 
 /// An array of this many slots costs little to clear and merge, however small the input.
 const FEW_SLOTS: usize = 1024;
@@ -41,7 +42,9 @@ struct Worker {
     input: Input,
     slots: Buffer<u32>,
     zeros: Buffer<u8>,
-    /// The array being filled, or else memory to reuse.
+    left_out: Buffer<u64>,
+    /// The array being filled, or else memory to reuse. While it is filled it has one spare slot,
+    /// which takes the few rows of a batch that are not selected.
     states: States,
     /// The rows in the tally, and each slot's count of those that have left it.
     tallied: usize,
@@ -49,15 +52,36 @@ struct Worker {
 }
 
 impl Worker {
-    fn add(&mut self, grouping: &Grouping, batch: &Batch) -> Result<()> {
+    fn add(&mut self, grouping: &Grouping, batch: &mut Batch) -> Result<()> {
         let mut updater = &grouping.accumulator.updater;
         if let Some(tally) = &grouping.tally {
             self.tallied += batch.len();
             if self.tallied > tally.capacity() {
+                self.states.pop();
                 tally.empty(&mut self.states, &mut self.rows);
+                grouping.accumulator.grow(&mut self.states, self.rows.len() + 1);
                 self.tallied = batch.len();
             }
             updater = &tally.updater;
+        }
+        let (len, spare) = (batch.physical_len(), self.states.groups() as u32 - 1);
+        if let Some(mask) =
+            batch.selection().nearly_all(len).filter(|_| !grouping.key_facts.is_empty())
+        {
+            self.left_out.clear();
+            self.left_out.extend_from_slice(mask);
+            simd::invert(&mut self.left_out, len);
+            let Worker { input, slots, zeros, states, left_out, .. } = self;
+            let add_all = |all: &Batch| {
+                slots.clear();
+                let columns = input.try_read(all, &grouping.layout, slots)?;
+                simd::each_one(left_out, |row| slots[row] = spare);
+                updater.update(states, Some(slots), &Operands::new(&columns, len, zeros));
+                Some(())
+            };
+            if batch.unselected(add_all).is_some() {
+                return Ok(());
+            }
         }
         self.slots.clear();
         let columns = self.input.read(batch, &grouping.layout, &mut self.slots)?;
@@ -68,6 +92,7 @@ impl Worker {
     }
 
     fn take_states(&mut self, grouping: &Grouping) -> States {
+        self.states.pop();
         if let Some(tally) = &grouping.tally {
             tally.finish(&mut self.states, &mut self.rows);
             self.tallied = 0;
@@ -99,6 +124,7 @@ pub(super) fn drain(
         zeros: Buffer::new(),
         states: States::default(),
         tallied: 0,
+        left_out: Buffer::new(),
         rows: Buffer::new(),
     };
     let mut workers: Vec<Worker> = (0..workers).map(new_worker).collect();
@@ -106,7 +132,7 @@ pub(super) fn drain(
 
     pipeline.run(&mut workers, share, |worker, task| {
         let timer = ctx.timer(slot);
-        accumulator.grow(&mut worker.states, slots);
+        accumulator.grow(&mut worker.states, slots + 1);
         drop(timer);
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);

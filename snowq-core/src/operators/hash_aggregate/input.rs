@@ -68,6 +68,25 @@ impl Input {
         keys: &mut impl Keys,
     ) -> Result<SmallVec<[&'a Column; 8]>> {
         self.program.run(batch).map_err(|failure| failure.error)?;
+        Ok(self.outputs(batch, layout, keys))
+    }
+
+    /// As [`read`](Self::read), but gives nothing if a row might have failed.
+    pub fn try_read<'a>(
+        &'a mut self,
+        batch: &'a Batch,
+        layout: &KeyLayout,
+        keys: &mut impl Keys,
+    ) -> Option<SmallVec<[&'a Column; 8]>> {
+        (!self.program.compute(batch)).then(|| self.outputs(batch, layout, keys))
+    }
+
+    fn outputs<'a>(
+        &'a mut self,
+        batch: &'a Batch,
+        layout: &KeyLayout,
+        keys: &mut impl Keys,
+    ) -> SmallVec<[&'a Column; 8]> {
         if !self.keys.is_empty() {
             keys.encode(layout, &self.program.outputs(self.keys.clone(), batch), batch.len());
         }
@@ -77,6 +96,6 @@ impl Input {
             packed.encode(layout, &self.program.outputs(fields.clone(), batch), batch.len());
             operands.push(words);
         }
-        Ok(operands)
+        operands
     }
 }

@@ -12,13 +12,16 @@ use crate::exec::{ExecutionContext, Extent, Operator};
 use crate::keys::KeyLayout;
 use crate::simd;
 
+/// Lists are copied this many rows at a time, which for most is once, with no branch to mispredict.
+pub(super) const COPIED: usize = 8;
+
 /// The rows that have each id, in rising order.
 pub(super) enum Rows {
     /// An id is the one row that has it.
     Ids,
     /// One row for each id.
     Unique(Buffer<u32>),
-    /// Those of id `i` are `rows[starts[i]..starts[i + 1]]`.
+    /// Those of id `i` are `rows[starts[i]..starts[i + 1]]`. `rows` is padded by [`COPIED`].
     Lists { starts: Buffer<u32>, rows: Buffer<u32> },
 }
 
@@ -83,10 +86,10 @@ impl Rows {
             return (Rows::Ids, 1);
         }
         let (count, mut starts) = (pairs().count(), Buffer::new());
-        let mut rows = Buffer::filled(count, 0);
+        let mut rows = Buffer::filled(count + COPIED, 0);
         if count == limit && pairs().all(|(id, row)| std::mem::replace(&mut rows[id], row + 1) == 0)
         {
-            rows.iter_mut().for_each(|row| *row -= 1);
+            rows[..count].iter_mut().for_each(|row| *row -= 1);
             return (Rows::Unique(rows), 1);
         }
         // Counted two places up, each start ends one place up once its rows are in.

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use snowq_plan::{Expr, Schema, Type};
 
-use super::build::{Build, Rows};
+use super::build::{Build, COPIED, Rows};
 use super::index::{self, Index, NONE};
 use super::tail::Nulls;
-use super::{Alone, Origin, Roles};
+use super::{Alone, Origin, Roles, sideways};
 use crate::Result;
 use crate::data::{Batch, Bounds, Buffer, Column, Facts};
 use crate::eval::interval::IntervalTest;
@@ -46,6 +46,7 @@ pub(super) struct Probe {
     build: Arc<Build>,
     roles: Roles,
     batch_size: usize,
+    key_columns: Vec<usize>,
     keys: Program,
     /// For each key, the values that the layout can hold, unless the probe side has no others.
     ranges: Vec<Option<IntervalTest>>,
@@ -83,6 +84,7 @@ impl Probe {
             (facts.bounds != Bounds::ALL && own.intersection(facts.bounds) != own)
                 .then(|| IntervalTest::new(0, facts.bounds))
         };
+        let key_columns = keys.to_vec();
         let ranges = keys.iter().zip(&build.keys).map(range).collect();
         let keys = Vec::from_iter(
             keys.iter().map(|&column| Expr::column(column, &input.schema()[column])),
@@ -111,6 +113,7 @@ impl Probe {
             roles: roles.clone(),
             batch_size: ctx.batch_size(),
             finder: Finder(build.index.fork()),
+            key_columns,
             keys,
             ranges,
             condition,
@@ -174,11 +177,14 @@ impl Probe {
                 build_rows.extend_mapped(rows, Some(ids), |row| row);
             }
             Rows::Lists { starts, rows } => {
-                probe_rows.clear();
-                build_rows.clear();
-                while hit < hits.len() && build_rows.len() < self.batch_size {
+                let (limit, mut count) = (self.batch_size, 0);
+                probe_rows.resize(limit + COPIED, 0);
+                build_rows.resize(limit + COPIED, 0);
+                let (probed, built, starts, rows) =
+                    (&mut probe_rows[..], &mut build_rows[..], &starts[..], &rows[..]);
+                while hit < hits.len() && count < limit {
                     let (row, id) = (hits[hit], ids[hit] as usize);
-                    let list = &rows[starts[id] as usize + done..starts[id + 1] as usize];
+                    let (start, end) = (starts[id] as usize + done, starts[id + 1] as usize);
                     // A semi or an anti join has nothing to learn from a second match.
                     let is_settled = !roles.gives_pairs
                         && match (&self.condition, roles.build) {
@@ -186,23 +192,28 @@ impl Probe {
                                 mask[row as usize / 64] >> (row % 64) & 1 == 1
                             }
                             (Some(_), _) => false,
-                            (None, _) => done == 0 && build.matched[list[0] as usize].load(Relaxed),
+                            (None, _) => {
+                                done == 0 && build.matched[rows[start] as usize].load(Relaxed)
+                            }
                         };
-                    let taken = if is_settled {
-                        0
-                    } else {
-                        list.len().min(self.batch_size - build_rows.len())
-                    };
-                    for &other in &list[..taken] {
-                        probe_rows.push(row);
-                        build_rows.push(other);
+                    let end = std::hint::select_unpredictable(is_settled, start, end);
+                    let taken = (end - start).min(limit - count);
+                    let mut copied = 0;
+                    loop {
+                        probed[count + copied..][..COPIED].fill(row);
+                        built[count + copied..][..COPIED]
+                            .copy_from_slice(&rows[start + copied..][..COPIED]);
+                        copied += COPIED;
+                        if copied >= taken {
+                            break;
+                        }
                     }
-                    (hit, done) = if is_settled || taken == list.len() {
-                        (hit + 1, 0)
-                    } else {
-                        (hit, done + taken)
-                    };
+                    count += taken;
+                    (hit, done) =
+                        if start + taken == end { (hit + 1, 0) } else { (hit, done + taken) };
                 }
+                probe_rows.truncate(count);
+                build_rows.truncate(count);
                 self.stage = if hit < hits.len() { Stage::Pairs(hit, done) } else { Stage::Alone };
                 return;
             }
@@ -333,6 +344,9 @@ impl Transform for Probe {
         // A probe row that goes missing would leave its matches unmarked.
         match (self.roles.outputs[restriction.column], self.roles.build) {
             (Origin::Probe(column), Alone::None) => Some(Restriction { column, ..restriction }),
+            (Origin::Build(column), Alone::None) if self.roles.probe == Alone::None => {
+                sideways::through(&self.build, &self.key_columns, column, restriction)
+            }
             _ => None,
         }
     }

@@ -7,7 +7,7 @@ use snowq_plan::Type;
 
 use super::build::Build;
 use super::probe::Probe;
-use crate::data::{Batch, Buffer};
+use crate::data::{Batch, Bounds, Buffer, Column, Facts, Selection};
 use crate::eval::{Members, Restriction};
 use crate::exec::{ExecutionContext, Extent, Operator};
 use crate::simd;
@@ -31,7 +31,7 @@ pub(super) fn restrict(
         _ => share(probe.count_matches(sample)),
     };
     for (at, (&column, (key, facts))) in keys.iter().zip(&build.keys).enumerate() {
-        if key.ty() == Type::String && facts.dictionary.is_none() {
+        if !has_codes(key, facts) {
             continue;
         }
         let members = (matching < MOST_PASSING && key.ty() != Type::Double).then(|| {
@@ -47,4 +47,34 @@ pub(super) fn restrict(
         let members = members.filter(|(_, passing)| *passing < MOST_PASSING);
         input.restrict(ctx, Restriction { column, bounds: facts.bounds, members });
     }
+}
+
+/// What a restriction on the build side's `column` means for the probe side, whose key is `keys`.
+pub(super) fn through(
+    build: &Build,
+    keys: &[usize],
+    column: usize,
+    restriction: Restriction,
+) -> Option<Restriction> {
+    let (([(key, facts)], &[probe_column]), (members, share)) =
+        ((&build.keys[..], keys), restriction.members?)
+    else {
+        return None;
+    };
+    let values = &build.batch.columns()[column];
+    if !has_codes(key, facts) || key.ty() == Type::Double || values.is_empty() {
+        return None;
+    }
+    let (mut mask, mut passing, mut kept) =
+        (Buffer::new(), Selection::default(), Column::default());
+    simd::fill(&mut mask, values.len());
+    members.apply(values, &mut mask);
+    passing.retain(&mask, values.len());
+    passing.pack(key, kept.overwrite());
+    let members = Some((Arc::new(Members::of(&kept, facts.bounds, build.budget)), share));
+    Some(Restriction { column: probe_column, bounds: Bounds::of_column(&kept), members })
+}
+
+fn has_codes(key: &Column, facts: &Facts) -> bool {
+    key.ty() != Type::String || facts.dictionary.is_some()
 }
