@@ -11,7 +11,7 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
-use crate::simd::vectorize;
+use crate::simd::{prefetch, vectorize};
 
 const HUGE_PAGE: usize = 2 << 20;
 const CACHE_LINE: usize = 64;
@@ -177,7 +177,10 @@ impl Buffer<u64> {
 #[inline]
 fn gather<A: Copy, T>(out: &mut [MaybeUninit<T>], from: &[A], rows: &[u32], map: impl Fn(A) -> T) {
     let ((quads, tail), (out_quads, out_tail)) = (rows.as_chunks::<4>(), out.as_chunks_mut::<4>());
-    for (slots, rows) in out_quads.iter_mut().zip(quads) {
+    // Far from the cache, more misses overlap if they are asked for than the CPU would find itself.
+    let ahead = if size_of_val(from) > 1 << 20 { quads.get(8..).unwrap_or_default() } else { &[] };
+    for (at, (slots, rows)) in out_quads.iter_mut().zip(quads).enumerate() {
+        ahead.get(at).into_iter().flatten().for_each(|&row| prefetch(from, row as usize));
         for (slot, &row) in slots.iter_mut().zip(rows) {
             slot.write(map(from[row as usize]));
         }

@@ -13,6 +13,7 @@ use super::layout::Part;
 use super::{KeyLayout, Keys};
 use crate::data::{Array, Buffer, Cell, Cells, Column, IntCell, Strings, each_int};
 use crate::kernels::{from_order_key, order_key};
+use crate::simd::prefetch;
 
 pub(crate) struct ByteKeys {
     bytes: Buffer<u8>,
@@ -68,10 +69,15 @@ impl Keys for ByteKeys {
         self.bytes.reserve(16 * keys);
     }
 
-    fn prefetch(&self, places: &[u32]) {
-        let start = |&at: &u32| &self.starts[self.count().min(at as usize)];
-        places.iter().for_each(|at| crate::simd::prefetch(std::slice::from_ref(start(at)), 0));
-        places.iter().for_each(|at| crate::simd::prefetch(&self.bytes, *start(at)));
+    #[inline(always)]
+    fn prefetch(&self, place: u32, is_second_call: bool) {
+        let place = self.count().min(place as usize);
+        if is_second_call {
+            prefetch(&self.bytes, self.starts[place]);
+            prefetch(&self.bytes, self.starts[place] + 31);
+        } else {
+            prefetch(&self.starts, place);
+        }
     }
 
     fn encode(&mut self, layout: &KeyLayout, columns: &[&Column], len: usize) {

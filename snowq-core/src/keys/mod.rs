@@ -31,8 +31,15 @@ pub(crate) trait Keys: Default + Send + Sync + 'static {
     fn remove_all(&mut self);
     fn make_room(&mut self, keys: usize);
 
-    /// Asks the CPU for the keys at `places`, which need not exist.
-    fn prefetch(&self, places: &[u32]);
+    /// Asks the CPU for the key at `place`, which need not exist. A key that is found through an
+    /// offset takes two calls, some time apart.
+    fn prefetch(&self, place: u32, is_second_call: bool);
+
+    /// Whether `key` is at `place`, or nothing is.
+    #[inline(always)]
+    fn is_unless_absent(&self, place: u32, key: Self::Key<'_>) -> bool {
+        place as usize >= self.count() || self.is(place as usize, key)
+    }
 
     /// Appends the keys of `from` at `rows`.
     fn add_from(&mut self, from: &Self, rows: &[u32]) {

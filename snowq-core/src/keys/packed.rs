@@ -86,10 +86,17 @@ impl<W: Word> Keys for Buffer<W> {
         self.reserve(keys);
     }
 
-    fn prefetch(&self, places: &[u32]) {
-        if size_of_val(&self[..]) > 1 << 18 {
-            places.iter().for_each(|&at| crate::simd::prefetch(self, self.len().min(at as usize)));
+    #[inline(always)]
+    fn prefetch(&self, place: u32, is_second_call: bool) {
+        if !is_second_call {
+            crate::simd::prefetch(self, self.len().min(place as usize));
         }
+    }
+
+    #[inline(always)]
+    fn is_unless_absent(&self, place: u32, key: W) -> bool {
+        let Some(last) = self.len().checked_sub(1) else { return true };
+        (place as usize > last) | (self[last.min(place as usize)] == key)
     }
 
     fn add_from(&mut self, from: &Self, rows: &[u32]) {

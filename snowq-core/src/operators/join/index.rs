@@ -1,5 +1,7 @@
 //! Gives each distinct key of the build side an id, and finds the id of a probe row's key.
 
+use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -11,7 +13,9 @@ use crate::simd::{self, prefetch, vectorize};
 /// The id of a key that the build side does not have.
 pub(super) const NONE: u32 = u32::MAX;
 /// The keys whose cache misses overlap.
-const STRETCH: usize = 256;
+const AHEAD: usize = 16;
+/// The slots that are tested together, with no branch. Few searches go past them.
+const BUCKET: usize = 4;
 /// The rows that one thread inserts at a time.
 const JOB_ROWS: usize = 1 << 15;
 
@@ -140,37 +144,51 @@ fn tag(hash: u64) -> u64 {
     hash >> 32 | 1 << 31
 }
 
-/// The hashes of some keys, whose first slots have been asked of the memory.
+/// The first slot of the bucket in which the search for a key starts.
 #[inline(always)]
-fn hash_stretch<K: Keys, S>(
-    keys: &K,
-    start: usize,
-    len: usize,
-    hasher: &impl std::hash::BuildHasher,
+fn home(hash: u64, slots: usize) -> usize {
+    hash as usize & (slots - 1) & !(BUCKET - 1)
+}
+
+/// Calls `visit` with each of the `len` keys from `start`, by its place among them, and its hash.
+/// Each one's bucket has been asked of the memory some keys earlier.
+#[inline(always)]
+fn each_hash<K: Keys, S>(
+    (keys, start, len): (&K, usize, usize),
+    hasher: &impl BuildHasher,
     slots: &[S],
-) -> [u64; STRETCH] {
-    let mut hashes = [0; STRETCH];
-    for (at, hash) in hashes[..len].iter_mut().enumerate() {
-        *hash = hasher.hash_one(keys.key(start + at));
-        prefetch(slots, *hash as usize & (slots.len() - 1));
+    mut visit: impl FnMut(usize, u64),
+) {
+    let mut hashes = [0; AHEAD];
+    for at in 0..len + AHEAD {
+        if at >= AHEAD {
+            visit(at - AHEAD, hashes[at % AHEAD]);
+        }
+        if at < len {
+            hashes[at % AHEAD] = hasher.hash_one(keys.key(start + at));
+            prefetch(slots, home(hashes[at % AHEAD], slots.len()));
+        }
     }
-    hashes
 }
 
 impl<K: Keys> Hashed<K> {
     fn index(ctx: &ExecutionContext, keys: K, valid: &[u64]) -> Indexed {
         let (len, hasher) = (keys.count(), foldhash::quality::RandomState::default());
         // A table that fits the cache anyway can afford to be emptier, and so to collide less.
-        let mut slots =
-            Buffer::filled((2 * len).max((8 * len).min(1 << 15)).max(2).next_power_of_two(), 0);
+        let mut slots = Buffer::filled(
+            (2 * len).max((8 * len).min(1 << 15)).max(BUCKET).next_power_of_two(),
+            0,
+        );
         let mut ids = Buffer::filled(len, NONE);
         let shared = slots.as_atomic();
         ctx.map(ids.chunks_mut(JOB_ROWS).enumerate().collect(), |(job, ids)| {
-            for (ids, start) in ids.chunks_mut(STRETCH).zip((job * JOB_ROWS..).step_by(STRETCH)) {
-                let hashes = hash_stretch(&keys, start, ids.len(), &hasher, shared);
-                let words = &valid[start / 64..(start + ids.len()).div_ceil(64)];
-                simd::each_one(words, |at| ids[at] = insert(shared, &keys, start + at, hashes[at]));
-            }
+            let start = job * JOB_ROWS;
+            each_hash((&keys, start, ids.len()), &hasher, shared, |at, hash| {
+                let row = start + at;
+                if valid[row / 64] >> (row % 64) & 1 == 1 {
+                    ids[at] = insert(shared, &keys, row, hash);
+                }
+            });
         });
         let table = Arc::new(Table { keys, slots, hasher });
         Indexed(Box::new(Hashed { table, probes: K::default() }), len, ids)
@@ -180,7 +198,7 @@ impl<K: Keys> Hashed<K> {
 /// The id of the key of `row`, which is `row` itself unless another with that key came first.
 #[inline(always)]
 fn insert<K: Keys>(slots: &[AtomicU64], keys: &K, row: usize, hash: u64) -> u32 {
-    let mut at = hash as usize;
+    let mut at = home(hash, slots.len());
     loop {
         let slot = &slots[at & (slots.len() - 1)];
         let held = match slot.load(Relaxed) {
@@ -199,18 +217,29 @@ fn insert<K: Keys>(slots: &[AtomicU64], keys: &K, row: usize, hash: u64) -> u32 
     }
 }
 
-impl<K> Table<K> {
-    /// The first id from the home of `hash` on whose slot has its tag and that `accept`s.
+impl<K: Keys> Table<K> {
+    /// An id whose slot has the tag of `hash`, if there is one. It is nearly always the key's own.
     #[inline(always)]
-    fn search(&self, hash: u64, accept: impl Fn(u32) -> bool) -> u32 {
-        let mut at = hash as usize;
+    fn guess(&self, hash: u64) -> u32 {
+        let mut at = home(hash, self.slots.len());
         loop {
-            let held = self.slots[at & (self.slots.len() - 1)];
-            if (held == 0) | (held >> 32 == tag(hash) && accept(held as u32)) {
-                return std::hint::select_unpredictable(held == 0, NONE, held as u32);
+            let bucket = &self.slots[at..at + BUCKET];
+            let choose =
+                |id, &held: &u64| select_unpredictable(held >> 32 == tag(hash), held as u32, id);
+            let id = bucket.iter().fold(NONE, choose);
+            if (id != NONE) | (bucket[BUCKET - 1] == 0) {
+                return id;
             }
-            at = at.wrapping_add(1);
+            at = (at + BUCKET) & (self.slots.len() - 1);
         }
+    }
+
+    #[cold]
+    fn search(&self, key: K::Key<'_>) -> u32 {
+        let home = home(self.hasher.hash_one(key), self.slots.len());
+        let held =
+            self.slots[home..].iter().chain(&self.slots[..home]).take_while(|&&held| held != 0);
+        held.map(|&held| held as u32).find(|&id| self.keys.is(id as usize, key)).unwrap_or(NONE)
     }
 }
 
@@ -220,17 +249,23 @@ impl<K: Keys> Index for Hashed<K> {
         probes.remove_all();
         probes.encode(layout, columns, len);
         ids.resize(len, NONE);
-        for (ids, start) in ids.chunks_mut(STRETCH).zip((0..).step_by(STRETCH)) {
-            let hashes = hash_stretch(probes, start, ids.len(), &table.hasher, &table.slots);
-            for (id, &hash) in ids.iter_mut().zip(&hashes) {
-                *id = table.search(hash, |_| true);
+        let (ids, probes) = (&mut ids[..], &*probes);
+        each_hash(
+            (probes, 0, len),
+            &table.hasher,
+            &table.slots,
+            #[inline(always)]
+            |at, hash| {
+                ids[at] = table.guess(hash);
+                table.keys.prefetch(ids[at], false);
+            },
+        );
+        for at in 0..len {
+            if let Some(&later) = ids.get(at + AHEAD) {
+                table.keys.prefetch(later, true);
             }
-            table.keys.prefetch(ids);
-            for (at, id) in ids.iter_mut().enumerate() {
-                let is_key = |id: u32| table.keys.is(id as usize, probes.key(start + at));
-                if *id != NONE && !is_key(*id) {
-                    *id = table.search(hashes[at], is_key);
-                }
+            if !table.keys.is_unless_absent(ids[at], probes.key(at)) {
+                ids[at] = table.search(probes.key(at));
             }
         }
     }
