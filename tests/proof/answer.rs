@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering;
 
-use snowq::plan::definition::{Binding, Query, StepKind};
+use snowq::plan::definition::{Binding, Chain, Query, StepKind};
 use snowq::plan::{Value, parse};
 use snowq::{DynTable, Error, Result};
 
-use crate::data::{TABLE, columns};
+use crate::data::{TABLES, columns};
 use crate::row_engine::{self, Columns, Failure, Fault, Row, Table, order};
 
 type Rows = Vec<Vec<Value>>;
@@ -24,20 +24,27 @@ pub struct Answer {
     pub rows: Result<Rows, Failure>,
     is_ordered: bool,
     /// A key, a least or a greatest value may be either of two equal zeros.
-    is_aggregated: bool,
+    has_loose_zeros: bool,
 }
 
 pub fn definition(text: &str) -> Query {
-    parse::text(text, &[TABLE]).query.unwrap_or_else(|mistake| panic!("{mistake:?} in {text}"))
+    parse::text(text, &TABLES).query.unwrap_or_else(|mistake| panic!("{mistake:?} in {text}"))
 }
 
 impl Answer {
-    pub fn new(query: &Query, table: &Table) -> Self {
-        let row_engine::Relation { columns, is_ordered, rows } =
-            row_engine::run(query, &[(TABLE, table)]);
-        let rows = rows.map(|row| Ok(values(row?, &columns))).collect::<Result<_, _>>();
+    pub fn new(query: &Query, tables: &[(&str, &Table)]) -> Self {
+        let row_engine::Relation { columns, is_ordered, rows, .. } = row_engine::run(query, tables);
+        let has = |test: fn(&StepKind) -> bool| chains(query).any(|chain| has_step(chain, test));
+        // A chain that both sides of a `concat` use may be computed before either.
+        let may_share = chains(query).count() > 1 && has(|s| matches!(s, StepKind::Concat(_)));
+        let rows = rows.map(|row| Ok(values(row?, &columns))).collect::<Result<_, Failure>>();
         let rows = rows.map(|rows| canonical(rows, is_ordered));
-        Answer { columns, rows, is_ordered, is_aggregated: aggregates(query) }
+        let rows = rows.map_err(|f| Failure { is_first: f.is_first && !may_share, ..f });
+        let has_loose_zeros = has(|step| {
+            use StepKind::{Aggregate, CrossJoin, Distinct, Join};
+            matches!(step, Aggregate { .. } | Distinct | Join { .. } | CrossJoin(_))
+        });
+        Answer { columns, rows, is_ordered, has_loose_zeros }
     }
 
     /// Says how `result` differs from this answer, if it does. `slack` gives, by a column's name,
@@ -77,7 +84,7 @@ impl Answer {
         let agree = |at: usize, a: &Value, b: &Value| match (a, b) {
             (_, Value::Null) if !schema[at].nullable => false,
             (Value::Double(a), Value::Double(b)) if a.is_nan() => b.is_nan(),
-            (Value::Double(a), Value::Double(b)) if self.is_aggregated => {
+            (Value::Double(a), Value::Double(b)) if self.has_loose_zeros => {
                 a == b || (a - b).abs() <= slack[at]
             }
             _ => a == b,
@@ -111,13 +118,19 @@ fn canonical(mut rows: Rows, is_ordered: bool) -> Rows {
     rows
 }
 
-fn aggregates(query: &Query) -> bool {
+/// The chain of each `let`, and the last.
+fn chains(query: &Query) -> impl Iterator<Item = &Chain> {
     let named = query.lets.iter().filter_map(|item| match &item.value {
         Binding::Chain(chain) => Some(chain),
         Binding::Constant(_) => None,
     });
-    let mut steps = named.chain([&query.chain]).flat_map(|chain| &chain.steps);
-    steps.any(|step| matches!(step.kind, StepKind::Aggregate { .. }))
+    named.chain([&query.chain])
+}
+
+fn has_step(chain: &Chain, test: fn(&StepKind) -> bool) -> bool {
+    chain.steps.iter().any(|step| {
+        test(&step.kind) || matches!(&step.kind, StepKind::Concat(other) if has_step(other, test))
+    })
 }
 
 fn words(fault: Fault) -> &'static str {

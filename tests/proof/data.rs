@@ -9,8 +9,8 @@ use tempfile::NamedTempFile;
 
 use crate::row_engine::{Columns, Table};
 
-/// The name by which every query knows its table.
-pub const TABLE: &str = "t";
+/// The names by which a query knows its tables, in order.
+pub const TABLES: [&str; 3] = ["t", "u", "w"];
 
 /// Rows enough for three morsels, and for a second thread to be worth waking.
 pub const PARALLEL_ROWS: usize = 21_000;

@@ -11,7 +11,7 @@ use snowq::plan::Value;
 use snowq::{Date, DynQuery, DynSource, ExecutionContext, Schema, Source, Timestamp};
 
 use crate::answer::{Answer, Rewrites, definition, values};
-use crate::data::{Data, PARALLEL_ROWS, columns};
+use crate::data::{Data, PARALLEL_ROWS, TABLES, columns};
 use crate::row_engine::{Fault, Table};
 use crate::ways;
 
@@ -70,8 +70,9 @@ pub struct Case {
 impl Case {
     fn check(&self) {
         let written = definition(self.text);
+        let answer = |data: &Data| Answer::new(&written, &[(TABLES[0], &data.rows)]);
         let fault = if let Expected::Fault(fault) = self.expected { Some(fault) } else { None };
-        assert_eq!(Answer::new(&written, &WHOLE.rows).rows.err().map(|f| f.fault), fault);
+        assert_eq!(answer(&WHOLE).rows.err().map(|f| f.fault), fault);
         let run = |data: &Data, answer: &Answer, way: &str, query: &DynQuery, (threads, batch)| {
             let ctx = ExecutionContext::new().with_threads(threads).with_batch_size(batch);
             // No rewrite may hide an error here, since the corpus uses each value that fails.
@@ -81,13 +82,17 @@ impl Case {
             }
         };
         for data in TINY.iter().chain([&*WHOLE]) {
-            let answer = Answer::new(&written, &data.rows);
+            let answer = answer(data);
             for (from, source) in data.sources() {
                 let compiled = (self.compiled)(Items(source.clone()));
                 let mut all =
                     vec![("on the matrix", compiled.without_fusion()), ("compiled", compiled)];
                 for way in ways::ALL {
-                    all.push((way.name, (way.build)(self.text, &written, source.clone()).unwrap()));
+                    all.push((
+                        way.name,
+                        (way.build)(self.text, &written, vec![(TABLES[0], source.clone())])
+                            .unwrap(),
+                    ));
                 }
                 for (way, query) in all {
                     for setting in [(1, 1), (1, 1024), (3, 7)] {
@@ -97,7 +102,7 @@ impl Case {
             }
         }
         let compiled = (self.compiled)(Items(LARGE.table.clone().into()));
-        run(&LARGE, &Answer::new(&written, &LARGE.rows), "compiled", &compiled, (3, 1024));
+        run(&LARGE, &answer(&LARGE), "compiled", &compiled, (3, 1024));
     }
 }
 

@@ -8,64 +8,118 @@ use snowq::plan::Type;
 use super::expr::Exprs;
 use super::table::pick;
 use super::term::{Term, Width};
-use crate::data::TABLE;
+
+const AGGREGATES: [&str; 8] = ["count", "count_distinct", "sum", "sum", "sum", "avg", "min", "max"];
 
 pub struct Generated {
     pub text: String,
     /// For each column that holds an inexact sum, how far the order of the sum can move it.
     pub slack: BTreeMap<String, f64>,
+    /// Whether the engine may skip rows even with no rewrites, and so an error in them.
+    pub may_skip: bool,
 }
 
-struct Chain<'a> {
-    rng: &'a mut Rng,
-    columns: Vec<Term>,
+/// The text of a chain, with what is known of its rows.
+#[derive(Clone)]
+pub struct Chain {
+    pub text: String,
+    pub columns: Vec<Term>,
+    /// The most rows that it can have.
+    pub rows: usize,
+    /// The `t` for which `t.c` names every column.
+    pub table: Option<String>,
+    pub is_ordered: bool,
+}
+
+impl Chain {
+    pub fn of_table(name: &str, columns: Vec<Term>, rows: usize) -> Self {
+        Chain { text: name.into(), columns, rows, table: Some(name.into()), is_ordered: true }
+    }
+}
+
+pub struct Generator<'a> {
+    pub rng: &'a mut Rng,
+    /// The chain that steps are added to, and the number of chains that wait for it.
+    pub chain: Chain,
+    pub nesting: usize,
+    /// The tables, and the chains that `let`s name.
+    pub named: Vec<Chain>,
+    /// The names that have stood for a side of a join.
+    pub qualifiers: Vec<String>,
+    pub lets: String,
     constants: Vec<Term>,
-    /// The most rows that any step can see.
-    rows: usize,
-    may_fail: bool,
-    is_aggregated: bool,
+    pub may_fail: bool,
+    pub may_skip: bool,
+    pub has_loose_zeros: bool,
+    /// Whether to keep to the steps of one table, which leaves more room for expressions.
+    is_simple: bool,
     /// The names made so far.
     names: usize,
     slack: BTreeMap<String, f64>,
 }
 
-/// A query of a table with these columns and this many rows.
-pub fn query(rng: &mut Rng, columns: &[Term], rows: usize) -> Generated {
-    let (may_fail, steps) = (rng.bool(), rng.usize(1..=4));
-    let mut chain = Chain {
+/// A query of these tables.
+pub fn query(rng: &mut Rng, tables: &[Chain]) -> Generated {
+    let (is_simple, steps) = (rng.u8(..4) == 0, rng.usize(1..=4));
+    let mut this = Generator {
+        chain: pick(rng, tables),
+        may_fail: rng.u8(..if is_simple { 2 } else { 4 }) == 0,
         rng,
-        columns: Vec::new(),
+        nesting: 0,
+        named: tables.to_vec(),
+        qualifiers: Vec::new(),
+        lets: String::new(),
         constants: Vec::new(),
-        rows: rows.max(1),
-        may_fail,
-        is_aggregated: false,
+        may_skip: false,
+        has_loose_zeros: false,
+        is_simple,
         names: 0,
         slack: BTreeMap::new(),
     };
-    let mut lets = String::new();
-    while chain.rng.u8(..4) == 0 {
-        let value = chain.with(|exprs| exprs.any(1));
-        let (binding, constant) = chain.fresh(value);
-        lets += &format!("let {binding};\n");
-        chain.constants.push(constant);
+    while this.rng.u8(..5) == 0 {
+        let value = this.within(&[], |exprs| exprs.any(1));
+        let (binding, constant) = this.fresh(value);
+        this.lets += &format!("let {binding};\n");
+        this.constants.push(constant);
     }
-    chain.columns = columns.to_vec();
-    let mut text = TABLE.to_owned();
+    while !is_simple && this.rng.u8(..6) == 0 {
+        this.scalar();
+    }
     for left in (0..steps).rev() {
-        text += &format!("\n    .{}", chain.step(left == 0));
-        if chain.rng.u8(..10) == 0 {
-            lets += &format!("let chain{left} = {text};\n");
-            text = format!("chain{left}");
+        this.step(left == 0);
+        if left > 0 && this.rng.u8(..6) == 0 {
+            this.bind();
         }
     }
-    Generated { text: lets + &text, slack: chain.slack }
+    Generated { text: this.lets + &this.chain.text, slack: this.slack, may_skip: this.may_skip }
 }
 
-impl Chain<'_> {
-    fn with<T>(&mut self, make: impl FnOnce(&mut Exprs) -> T) -> T {
-        let names = &[self.columns.as_slice(), &self.constants].concat();
-        let (may_fail, has_loose_zeros) = (self.may_fail, self.is_aggregated);
+impl Generator<'_> {
+    pub fn within<T>(&mut self, columns: &[Term], make: impl FnOnce(&mut Exprs) -> T) -> T {
+        let names = &[columns, &self.constants].concat();
+        let (may_fail, has_loose_zeros) = (self.may_fail, self.has_loose_zeros);
         make(&mut Exprs { rng: self.rng, names, may_fail, has_loose_zeros })
+    }
+
+    pub fn with<T>(&mut self, make: impl FnOnce(&mut Exprs) -> T) -> T {
+        self.within(&self.chain.columns.clone(), make)
+    }
+
+    pub fn name(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    /// Names an ungrouped aggregate, whose column is then a constant.
+    fn scalar(&mut self) {
+        let (name, mut value) = (self.name("scalar"), None);
+        let chain = self.nested(1, |this| value = Some(this.aggregate(false).0)).text;
+        let (binding, column) = self.fresh(value.unwrap());
+        self.lets += &format!("let {name} = {chain}.aggregate({binding});\n");
+        // Twice, so that it is picked often.
+        let scalar = Term { text: format!("{name}.{}", column.text), ..column };
+        self.constants.extend([scalar.clone(), scalar]);
+        (self.may_skip, self.has_loose_zeros) = (true, true);
     }
 
     fn depth(&mut self) -> u32 {
@@ -74,43 +128,71 @@ impl Chain<'_> {
 
     /// `name = value` for a new name, and the term that the name then is.
     fn fresh(&mut self, value: Term) -> (String, Term) {
-        self.names += 1;
-        let name = format!("v{}", self.names);
+        let name = self.name("v");
         (format!("{name} = {}", value.text), Term { text: name, ..value })
     }
 
     fn computed(&mut self) -> (String, Term) {
         let depth = self.depth();
-        let value = self.with(|exprs| exprs.any(depth));
+        let value = match self.rng.u8(..3) {
+            0 => self.with(few_values),
+            _ => self.with(|exprs| exprs.any(depth)),
+        };
         self.fresh(value)
     }
 
     /// Up to `most` of the columns, and then up to `computed` new ones.
     fn outputs(&mut self, most: usize, computed: usize) -> (Vec<String>, Vec<Term>) {
-        let mut kept = self.columns.clone();
+        let mut kept = self.chain.columns.clone();
         self.rng.shuffle(&mut kept);
         kept.truncate(self.rng.usize(..=most));
         let computed = self.rng.usize(usize::from(kept.is_empty())..=computed);
-        let kept = kept.into_iter().map(|column| (column.text.clone(), column));
-        kept.chain((0..computed).map(|_| self.computed())).unzip()
+        let named = |column: Term| match column.text.contains('.') {
+            true => self.fresh(column),
+            false => (column.text.clone(), column),
+        };
+        let kept = Vec::from_iter(kept.into_iter().map(named));
+        kept.into_iter().chain((0..computed).map(|_| self.computed())).unzip()
     }
 
-    fn step(&mut self, is_last: bool) -> String {
-        let at = self.rng.usize(..self.columns.len());
-        let old = self.columns[at].text.clone();
+    pub fn step(&mut self, is_last: bool) {
+        let may_nest = self.nesting < 2 && self.chain.columns.len() < 20;
+        let step = match if self.is_simple { u8::MAX } else { self.rng.u8(..20) } {
+            0..8 if may_nest && (self.nesting == 0 || self.rng.u8(..3) == 0) => self.join(),
+            8 if may_nest => Some(self.concat()),
+            9 => Some(self.sort(false)),
+            10 | 11 => Some(self.limit()),
+            12 => {
+                (self.chain.is_ordered, self.has_loose_zeros) = (false, true);
+                Some("distinct()".to_owned())
+            }
+            _ => None,
+        };
+        let step = step.unwrap_or_else(|| self.simple_step(is_last));
+        if !["filter", "sort", "limit", "offset"].iter().any(|name| step.starts_with(name)) {
+            self.chain.table = None;
+        }
+        self.chain.text += &format!("\n    .{step}");
+    }
+
+    fn simple_step(&mut self, is_last: bool) -> String {
+        let at = self.rng.usize(..self.chain.columns.len());
+        let old = self.chain.columns[at].text.clone();
         match self.rng.u8(..if is_last { 16 } else { 12 }) {
-            0 if self.columns.len() > 1 => format!("drop({})", self.columns.remove(at).text),
+            0 if self.chain.columns.len() > 1 => {
+                format!("drop({})", self.chain.columns.remove(at).text)
+            }
             1 => {
-                let (binding, column) = self.fresh(self.columns[at].clone());
-                self.columns[at] = column;
+                let (binding, column) = self.fresh(self.chain.columns[at].clone());
+                self.chain.columns[at] = column;
                 format!("rename({binding})")
             }
-            2 | 3 => {
+            2 | 3 if !old.contains('.') => {
                 let ((binding, column), depth) = (self.computed(), self.depth());
                 let value = self.with(|exprs| exprs.any(depth));
                 let text = format!("derive({binding}, {old} = {})", value.text);
-                self.columns[at] = Term { text: old, ..value };
-                self.columns.push(column);
+                self.chain.columns[at] = Term { text: old, ..value };
+                self.chain.columns.push(column);
                 text
             }
             4..9 if !is_last || self.rng.u8(..3) == 0 => {
@@ -119,7 +201,7 @@ impl Chain<'_> {
             }
             0..10 => {
                 let (bindings, columns) = self.outputs(4, 3);
-                self.columns = columns;
+                self.chain.columns = columns;
                 format!("select({})", bindings.join(", "))
             }
             _ => self.aggregate_step(is_last),
@@ -142,7 +224,13 @@ impl Chain<'_> {
             outputs.push(binding);
             columns.push(column);
         }
-        (self.columns, self.is_aggregated) = (columns, true);
+        match keys.len() {
+            0 => self.chain.rows = 1,
+            1 => columns[0].repeats = Some(1),
+            _ => {}
+        }
+        (self.chain.columns, self.has_loose_zeros) = (columns, true);
+        self.chain.is_ordered = keys.is_empty();
         let group_by =
             if keys.is_empty() { String::new() } else { format!("group_by({}).", keys.join(", ")) };
         format!("{group_by}aggregate({})", outputs.join(", "))
@@ -157,8 +245,8 @@ impl Chain<'_> {
 
     /// An aggregate, and how far the order of its sum can move it: not at all, unless `may_round`.
     fn aggregate(&mut self, may_round: bool) -> (Term, f64) {
-        let (depth, rows, mut slack) = (self.depth().min(2), self.rows, 0.0);
-        let function = pick(self.rng, &["count", "sum", "sum", "sum", "avg", "min", "max"]);
+        let (depth, rows, mut slack) = (self.depth().min(2), self.chain.rows.max(1), 0.0);
+        let function = pick(self.rng, &AGGREGATES);
         let mut value = self.with(|exprs| match function {
             "sum" | "avg" => exprs.number(depth),
             _ => exprs.any(depth),
@@ -180,7 +268,7 @@ impl Chain<'_> {
             }
         }
         let (ty, width) = match function {
-            "count" => (Type::Int64, Width { whole: 1, fraction: 0 }.sum(rows)),
+            "count" | "count_distinct" => (Type::Int64, Width { whole: 1, fraction: 0 }.sum(rows)),
             "sum" => (value.ty, value.width.sum(rows)),
             "avg" => (Type::Double, Width { whole: value.width.whole, ..Width::ANY }),
             _ => (value.ty, value.width),
@@ -191,4 +279,22 @@ impl Chain<'_> {
         }
         (Term::new(text, ty, width), slack)
     }
+}
+
+/// A value whose range or labels the engine can tell from its form, as in many a group's key.
+fn few_values(exprs: &mut Exprs) -> Term {
+    let [n, day] = [Type::Int64, Type::Date].map(|ty| exprs.of(ty, 0).text);
+    let [a, b] = [(); 2].map(|()| exprs.condition(0));
+    let last = pick(exprs.rng, &["None", r#""low""#, r#""""#]);
+    let (ty, text) = match exprs.rng.u8(..6) {
+        0 | 1 => (Type::Int64, format!("({n} % {})", pick(exprs.rng, &[7, -3, 100]))),
+        2 => (Type::Int64, format!("({n} % 5 * -3 + {day}.month())")),
+        3 => (Type::Int64, format!("{day}.{}()", pick(exprs.rng, &["year", "day", "weekday"]))),
+        _ => {
+            let text =
+                format!(r#"(if {a} {{ "low" }} else if {b} {{ "high" }} else {{ {last} }})"#);
+            (Type::String, text)
+        }
+    };
+    Term::new(text, ty, Width { whole: 14, fraction: 0 })
 }

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use snowq::plan::{Field, Schema, Type, Value};
 
 use super::term::{Term, Width};
+use crate::row_engine::order;
 
 pub const TYPES: [Type; 6] =
     [Type::Int64, Type::Double, Type::String, Type::Bool, Type::Date, Type::Timestamp];
@@ -20,7 +21,7 @@ const WORDS: [&str; 14] =
 
 /// How the values of a column are spread.
 #[derive(Clone, Copy)]
-enum Spread {
+pub enum Spread {
     /// `count` values from `first`, `step` apart.
     Integers {
         first: i64,
@@ -117,28 +118,51 @@ pub fn any_value(rng: &mut Rng, ty: Type) -> Value {
     Spread::new(rng, ty, 5).value(rng, 2)
 }
 
-/// A table of `rows` rows, with a term for each column.
-pub fn table(rng: &mut Rng, rows: usize) -> (Schema, Vec<Vec<Value>>, Vec<Term>) {
+/// The columns that the tables of a seed have in common, so that their keys can match. The last
+/// has about as many values as the largest table has `rows`.
+pub fn shape(rng: &mut Rng, rows: usize) -> Vec<(Type, Spread)> {
     let mut types = vec![Type::Int64, Type::Double, Type::String, Type::Bool];
-    types.extend((0..rng.usize(1..5)).map(|_| pick(rng, &[&TYPES[..2], &TYPES].concat())));
+    types.extend((0..rng.usize(1..4)).map(|_| pick(rng, &[&TYPES[..2], &TYPES].concat())));
+    let mut shape = Vec::from_iter(types.into_iter().map(|ty| (ty, Spread::new(rng, ty, rows))));
+    let count = rows / pick(rng, &[1, 1, 4]) + 1;
+    let (first, step) = (pick(rng, &[0, -9, 1 << 40]), pick(rng, &[1, 1, 30, 1_000_000_007]));
+    shape.push(match rng.u8(..4) {
+        0 => (Type::String, Spread::Labels { count, padding: pick(rng, &[0, 14]) }),
+        1 => (Type::Int64, Spread::Ascending),
+        _ => (Type::Int64, Spread::Integers { first, step, count: count as i64 }),
+    });
+    shape
+}
+
+/// A table of `rows` rows, with a term for each column.
+pub fn table(
+    rng: &mut Rng,
+    shape: &[(Type, Spread)],
+    rows: usize,
+) -> (Schema, Vec<Vec<Value>>, Vec<Term>) {
     let (mut fields, mut all, mut terms) = (Vec::new(), vec![Vec::new(); rows], Vec::new());
-    for (at, ty) in types.into_iter().enumerate() {
+    for (at, &(ty, common)) in shape.iter().enumerate() {
         let name = format!("{}{at}", ty.to_string().to_lowercase());
-        let (spread, nulls) =
-            (Spread::new(rng, ty, rows), pick(rng, &[0, 0, 0, 0, 1, 20, 20, 60, 100]));
+        let spread = if rng.u8(..6) == 0 { Spread::new(rng, ty, rows) } else { common };
+        let nulls = pick(rng, &[0, 0, 0, 0, 0, 0, 1, 1, 20, 20, 60, 100]);
         // A column whose last rows are of another kind makes a builder change its storage.
         let (late, change) = (Spread::new(rng, ty, rows), rng.usize(..=rows * 6));
-        let mut width = Width::default();
-        for (number, row) in all.iter_mut().enumerate() {
+        let mut values = Vec::from_iter((0..rows).map(|number| {
             let spread = if number < change { spread } else { late };
-            let value = if rng.u8(..100) < nulls { Value::Null } else { spread.value(rng, number) };
-            width = width.max(Width::of(&value));
-            row.push(value);
+            if rng.u8(..100) < nulls { Value::Null } else { spread.value(rng, number) }
+        }));
+        let mut sorted = values.clone();
+        sorted.sort_by(order);
+        let known = &sorted[..sorted.partition_point(|value| *value != Value::Null)];
+        let repeats = known.chunk_by(|a, b| order(a, b).is_eq()).map(<[_]>::len).max().or(Some(0));
+        let samples = known.iter().step_by(rows / 8 + 1).chain(known.last()).cloned().collect();
+        let width = known.iter().map(Width::of).fold(Width::default(), Width::max);
+        if rng.u8(..4) == 0 {
+            values = sorted;
         }
-        let samples = all.iter().step_by(rows / 8 + 1).map(|row| row[at].clone());
-        let samples = samples.filter(|value| *value != Value::Null).collect();
+        all.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
         fields.push(Field { name: name.clone(), ty, nullable: nulls > 0 || rng.u8(..4) == 0 });
-        terms.push(Term { text: name, ty, width, samples });
+        terms.push(Term { text: name, ty, width, samples, repeats });
     }
     (Schema::new(fields), all, terms)
 }

@@ -10,11 +10,13 @@ pub struct Term {
     pub width: Width,
     /// Values that it takes, so that a comparison can hit one.
     pub samples: Vec<Value>,
+    /// The most rows that have any one value, if that is known.
+    pub repeats: Option<usize>,
 }
 
 impl Term {
     pub fn new(text: String, ty: Type, width: Width) -> Self {
-        Term { text, ty, width, samples: Vec::new() }
+        Term { text, ty, width, samples: Vec::new(), repeats: None }
     }
 
     pub fn literal(value: &Value) -> Self {

@@ -1,6 +1,6 @@
 //! `group_by` and `aggregate`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use snowq::plan::definition::{Expr, Output};
@@ -8,6 +8,7 @@ use snowq::plan::{Type, Value};
 
 use super::expr::{Scope, Typed};
 use super::function::narrow;
+use super::names::plain;
 use super::step::{Outputs, columns_of, resolve};
 use super::value::Key;
 use super::{Failure, Fault, Relation, Row, order};
@@ -15,6 +16,7 @@ use super::{Failure, Fault, Relation, Row, order};
 #[derive(Clone, Copy)]
 enum Kind {
     Count,
+    CountDistinct,
     Sum,
     Avg,
     Min,
@@ -30,12 +32,13 @@ struct Aggregate {
 }
 
 /// What one aggregate has seen of one group.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct State {
     count: i64,
     integers: i128,
     doubles: f64,
     best: Option<Value>,
+    seen: HashSet<Key>,
 }
 
 impl Aggregate {
@@ -49,6 +52,7 @@ impl Aggregate {
                 return Some(aggregate);
             }
             ("count", [] | [_]) => Kind::Count,
+            ("count_distinct", [_]) => Kind::CountDistinct,
             ("sum", [_]) => Kind::Sum,
             ("avg", [_]) => Kind::Avg,
             ("min", [_]) => Kind::Min,
@@ -64,7 +68,7 @@ impl Aggregate {
 
     fn ty(&self) -> Type {
         match self.kind {
-            Kind::Count => Type::Int64,
+            Kind::Count | Kind::CountDistinct => Type::Int64,
             Kind::Avg => Type::Double,
             Kind::Sum | Kind::Min | Kind::Max => self.argument.ty,
         }
@@ -82,6 +86,7 @@ impl Aggregate {
             (_, Value::Null) => return Ok(()),
             (Kind::Sum | Kind::Avg, Value::Int64(n)) => state.integers += i128::from(*n),
             (Kind::Sum | Kind::Avg, Value::Double(x)) => state.doubles += x,
+            (Kind::CountDistinct, _) => _ = state.seen.insert(Key(vec![value])),
             (Kind::Min, _) if against_best().is_none_or(|o| o.is_lt()) => state.best = Some(value),
             (Kind::Max, _) if against_best().is_none_or(|o| o.is_gt()) => state.best = Some(value),
             _ => {}
@@ -94,6 +99,7 @@ impl Aggregate {
         let total = state.integers as f64 + state.doubles;
         match self.kind {
             Kind::Count => Ok(Value::Int64(state.count)),
+            Kind::CountDistinct => Ok(Value::Int64(state.seen.len() as i64)),
             _ if state.count == 0 => Ok(Value::Null),
             Kind::Sum if self.argument.ty == Type::Int64 => narrow(state.integers),
             Kind::Sum => Ok(Value::Double(total)),
@@ -113,7 +119,7 @@ pub struct Grouping {
 pub fn split(keys: &[Output], outputs: &[Output], input: Scope) -> (Grouping, Outputs) {
     let mut grouping = Grouping { keys: resolve(keys, input), aggregates: Vec::new() };
     let keys = columns_of(&grouping.keys);
-    let group = Scope { columns: &keys, ..input };
+    let group = Scope { columns: &keys, labels: &plain(&keys), ..input };
     let mut columns: Outputs =
         keys.iter().map(|(name, ty)| (name.clone(), Typed::column(name.clone(), *ty))).collect();
     for Output { name, value } in outputs {
@@ -144,17 +150,20 @@ impl Grouping {
             Ok(groups) => groups.into_iter().map(|group| self.finish(group)).collect(),
             Err(failure) => vec![Err(failure)],
         });
-        Relation { columns, is_ordered, rows: Box::new(rows.flatten()) }
+        Relation::new(columns, is_ordered, rows.flatten())
     }
 
     fn fold(&self, input: Relation) -> Result<HashMap<Key, Vec<State>>, Failure> {
-        let fresh = || vec![State::default(); self.aggregates.len()];
+        let fresh = || Vec::from_iter(self.aggregates.iter().map(|_| State::default()));
+        // Each `count_distinct` may take its own pass over the rows.
+        let is_one_pass = !self.aggregates.iter().any(|a| matches!(a.kind, Kind::CountDistinct));
+        let is_ordered = input.is_ordered && is_one_pass;
         let mut groups = HashMap::new();
         if self.keys.is_empty() {
             groups.insert(Key(Vec::new()), fresh());
         }
         for row in input.rows {
-            let row = row?;
+            let row = row.map_err(|f| Failure { is_first: f.is_first && is_one_pass, ..f })?;
             let mut add = || {
                 let key = self.keys.iter().map(|(_, key)| key.value(&row));
                 let states =
@@ -163,7 +172,7 @@ impl Grouping {
             };
             add().map_err(|fault| {
                 // Keys and aggregates are computed in no specified order.
-                let is_first = input.is_ordered && self.faults(&row).all(|other| other == fault);
+                let is_first = is_ordered && self.faults(&row).all(|other| other == fault);
                 Failure { fault, is_first }
             })?;
         }

@@ -1,12 +1,12 @@
 //! Gives an expression its type, and then its value for a row.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use snowq::plan::definition::{Binding, Expr, Let};
+use snowq::plan::definition::{Expr, Reference};
 use snowq::plan::{Type, Value};
 
 use super::function::{self, Binary, Strict, Unary, wider};
+use super::names::{Label, find};
 use super::{Columns, Fault, Row, text, time};
 
 /// An expression whose names are resolved.
@@ -71,7 +71,7 @@ impl Typed {
         }
     }
 
-    fn widened(self, ty: Type) -> Self {
+    pub fn widened(self, ty: Type) -> Self {
         match (self.ty, ty) {
             (Type::Int64, Type::Double) => Typed::call("as_f64", vec![self]),
             (Type::Date, Type::Timestamp) => Typed::call("timestamp", vec![self]),
@@ -106,42 +106,25 @@ impl Typed {
     }
 }
 
-/// The constants that `let`s name. Each is computed where it is used.
-#[derive(Default)]
-pub struct Constants(HashMap<String, Typed>);
-
-impl Constants {
-    pub fn of(lets: &[Let]) -> Self {
-        let mut constants = Constants::default();
-        for item in lets {
-            if let Binding::Constant(expr) = &item.value {
-                let value = Scope { columns: &Vec::new(), constants: &constants }.resolve(expr);
-                constants.0.insert(item.name.text.clone(), value);
-            }
-        }
-        constants
-    }
-}
+/// Gives the value of a name that is no column.
+pub type Constants<'a> = &'a dyn Fn(&Reference) -> Typed;
 
 /// The names that an expression can use.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub columns: &'a Columns,
-    pub constants: &'a Constants,
+    pub labels: &'a [Label],
+    pub constants: Constants<'a>,
 }
 
 impl Scope<'_> {
     pub fn resolve(self, expr: &Expr) -> Typed {
         match expr {
             Expr::Literal(value, _) => Typed::literal(value.clone()),
-            // A chain has one table, so the `t` of `t.c` chooses nothing.
-            Expr::Reference(reference) => {
-                let wanted = &reference.name.text;
-                match self.columns.iter().find(|(name, _)| **name == **wanted) {
-                    Some((name, ty)) => Typed::column(name.clone(), *ty),
-                    None => self.constants.0[wanted].clone(),
-                }
-            }
+            Expr::Reference(reference) => match find(self.labels, reference) {
+                Some(at) => Typed::column(self.columns[at].0.clone(), self.columns[at].1),
+                None => (self.constants)(reference),
+            },
             Expr::Call(name, arguments) => {
                 Typed::call(&name.text, arguments.iter().map(|a| self.resolve(a)).collect())
             }

@@ -2,21 +2,35 @@
 
 use std::sync::Arc;
 
-use snowq::plan::definition::{Output, StepKind};
+use snowq::plan::definition::{Expr, Output, Reference, StepKind};
+use snowq::plan::{JoinKind, Value};
 
-use super::expr::{Constants, Scope, Typed};
-use super::{Columns, Failure, Fault, Relation, Row, aggregate};
+use super::expr::{Scope, Typed};
+use super::join::join;
+use super::names::{Label, find, unused};
+use super::{Columns, Failure, Fault, Relation, Row, World, aggregate, whole};
 
 /// New columns, each with its value.
 pub type Outputs = Vec<(Arc<str>, Typed)>;
 
-pub fn apply<'a>(step: &StepKind, input: Relation<'a>, constants: &Constants) -> Relation<'a> {
-    let mut columns = input.columns.clone();
-    let scope = Scope { columns: &input.columns, constants };
+pub(super) fn apply<'a>(
+    step: &StepKind,
+    input: Relation<'a>,
+    world: World<'_, 'a>,
+) -> Relation<'a> {
+    let (mut columns, mut labels) = (input.columns.clone(), input.labels.clone());
+    let constants = &|name: &Reference| world.constant(name);
+    let scope = Scope { columns: &input.columns, labels: &input.labels, constants };
+    let position = |name| find(&input.labels, name).expect("a known column");
+    let count = |count| match scope.resolve(count).value(&Row::new()) {
+        Ok(Value::Int64(count @ 0..)) => count as usize,
+        other => panic!("{other:?} is no number of rows"),
+    };
     match step {
         StepKind::Filter(predicate) => {
             let predicate = scope.resolve(predicate);
-            each(input, columns, move |row| Ok(predicate.holds(&row)?.then_some(row)))
+            let kept = each(input, columns, move |row| Ok(predicate.holds(&row)?.then_some(row)));
+            Relation { labels, ..kept }
         }
         StepKind::Select(outputs) => {
             let outputs = resolve(outputs, scope);
@@ -24,44 +38,82 @@ pub fn apply<'a>(step: &StepKind, input: Relation<'a>, constants: &Constants) ->
         }
         StepKind::Derive(outputs) => {
             let mut outputs = resolve(outputs, scope);
-            for new in columns_of(&outputs) {
-                match columns.iter_mut().find(|(name, _)| *name == new.0) {
-                    Some(old) => *old = new,
-                    None => columns.push(new),
-                }
+            for (name, value) in &mut outputs {
+                let at = labels.iter().position(|label| label.is_bare(name)).unwrap_or_else(|| {
+                    labels.push(Label::new(name.clone()));
+                    columns.push((unused(name, &columns), value.ty));
+                    columns.len() - 1
+                });
+                (*name, columns[at].1) = (columns[at].0.clone(), value.ty);
             }
             // Of two faults in one row, that of the leftmost column is reported.
             outputs.sort_by_key(|(new, _)| columns.iter().position(|(name, _)| name == new));
-            each(input, columns, move |mut row| {
+            let derived = each(input, columns, move |mut row| {
                 row.extend(compute(&outputs, &row)?);
                 Ok(Some(row))
-            })
+            });
+            Relation { labels, ..derived }
         }
         StepKind::Drop(dropped) => {
-            columns.retain(|(name, _)| dropped.iter().all(|old| old.name.text != **name));
-            let kept = |(name, ty): (Arc<str>, _)| (name.clone(), Typed::column(name, ty));
-            select(input, columns.into_iter().map(kept).collect())
+            let dropped = Vec::from_iter(dropped.iter().map(position));
+            let kept = columns.into_iter().zip(labels).zip(0..).filter(|c| !dropped.contains(&c.1));
+            let read = |(((key, ty), label), _): (((Arc<str>, _), _), _)| {
+                ((key.clone(), Typed::column(key, ty)), label)
+            };
+            let (outputs, labels) = kept.map(read).unzip();
+            Relation { labels, ..select(input, outputs) }
         }
         StepKind::Rename(renames) => {
-            let renamed = |(name, ty): (Arc<str>, _)| {
-                let rename = renames.iter().find(|rename| rename.old.name.text == *name);
-                let new = rename.map_or(name.clone(), |rename| rename.new.text.as_str().into());
-                (new, Typed::column(name, ty))
-            };
-            select(input, columns.into_iter().map(renamed).collect())
+            for rename in renames {
+                labels[position(&rename.old)].name = rename.new.text.as_str().into();
+            }
+            Relation { labels, ..input }
         }
         StepKind::Aggregate { keys, outputs } => {
             let (grouping, outputs) = aggregate::split(keys, outputs, scope);
             select(grouping.apply(input), outputs)
         }
+        StepKind::Sort(keys) => {
+            let keys = Vec::from_iter(keys.iter().map(|k| (scope.resolve(&k.value), k.descending)));
+            whole::sort(input, &keys)
+        }
+        StepKind::Limit(rows) => {
+            let rows = count(rows);
+            whole::slice(input, 0, rows)
+        }
+        StepKind::Offset(rows) => {
+            let rows = count(rows);
+            whole::slice(input, rows, usize::MAX)
+        }
+        StepKind::Distinct => whole::distinct(input),
+        StepKind::Concat(other) => whole::concat(input, world.pull(other)),
+        StepKind::Join { kind, other, on } => {
+            join(*kind, [input, world.pull(other)], &other.table.text, Some(on), constants)
+        }
+        StepKind::CrossJoin(other) => {
+            join(JoinKind::Inner, [input, world.pull(other)], &other.table.text, None, constants)
+        }
         StepKind::Extension { .. } => panic!("the language gives a user's operator no meaning"),
-        other => panic!("the row engine has no such step: {other:?}"),
     }
 }
 
+/// Of `a.x, b.x`, the one from the right of the join is called `b_x`.
 pub fn resolve(outputs: &[Output], scope: Scope) -> Outputs {
-    let resolve =
-        |output: &Output| (output.name.text.as_str().into(), scope.resolve(&output.value));
+    let source = |output: &Output| match &output.value {
+        Expr::Reference(column) => Some((find(scope.labels, column)?, column.table.clone()?.text)),
+        _ => None,
+    };
+    let resolve = |output: &Output| {
+        let name = &output.name.text;
+        let namesakes = outputs.iter().filter(|other| other.name.text == *name);
+        let name = match source(output) {
+            Some((at, table)) if namesakes.filter_map(source).any(|other| other.0 < at) => {
+                format!("{table}_{name}")
+            }
+            _ => name.clone(),
+        };
+        (name.into(), scope.resolve(&output.value))
+    };
     outputs.iter().map(resolve).collect()
 }
 
@@ -73,7 +125,7 @@ fn compute(outputs: &Outputs, row: &Row) -> Result<Row, Fault> {
     outputs.iter().map(|(name, value)| Ok((name.clone(), value.value(row)?))).collect()
 }
 
-fn select(input: Relation<'_>, outputs: Outputs) -> Relation<'_> {
+pub fn select(input: Relation<'_>, outputs: Outputs) -> Relation<'_> {
     each(input, columns_of(&outputs), move |row| compute(&outputs, &row).map(Some))
 }
 
@@ -86,5 +138,5 @@ fn each<'a>(
     let is_ordered = input.is_ordered;
     let work = move |row| work(row).map_err(|fault| Failure { fault, is_first: is_ordered });
     let rows = input.rows.filter_map(move |row| row.and_then(&work).transpose());
-    Relation { columns, is_ordered, rows: Box::new(rows) }
+    Relation::new(columns, is_ordered, rows)
 }

@@ -42,8 +42,7 @@ impl Table {
     }
 
     pub(super) fn scan(&self) -> Relation<'_> {
-        let rows = Box::new(self.rows.iter().cloned().map(Ok));
-        Relation { columns: self.columns.clone(), is_ordered: true, rows }
+        Relation::new(self.columns.clone(), true, self.rows.iter().cloned().map(Ok))
     }
 }
 
