@@ -6,6 +6,7 @@ import argparse
 import importlib.util
 import math
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # Sums in another order differ by about 1e-16 of the total for each row.
 TOLERANCE = 1e-9
+
+# SQL whose outermost query has an `order by`, which must leave no ties between unequal rows.
+ORDERED = re.compile(r"order by [^()]*$")
 
 SQL_TYPES = {
     "Bool": "BOOLEAN",
@@ -132,7 +136,8 @@ def difference(db: DuckDBPyConnection, case: Case) -> str | None:
     columns = [list(zip(r.columns, map(str, r.types), strict=True)) for r in (theirs, ours)]
     if columns[0] != columns[1]:
         return f"DuckDB has the columns {columns[0]}, and SnowQ {columns[1]}"
-    for a, b in zip_longest(canonical(theirs.fetchall()), canonical(ours.fetchall())):
+    arrange = list if ORDERED.search(case.sql) else canonical
+    for a, b in zip_longest(arrange(theirs.fetchall()), arrange(ours.fetchall())):
         if a is None or b is None or not all(map(same, a, b)):
             return f"DuckDB has the row {a}, and SnowQ {b}"
     return None

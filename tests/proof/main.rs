@@ -5,4 +5,6 @@ mod corpus;
 mod data;
 mod generated;
 mod row_engine;
+mod shortcuts;
+mod tpch;
 mod ways;

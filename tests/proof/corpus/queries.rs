@@ -272,4 +272,108 @@ corpus! {
 
     duplicate_rows_stay { t.group_by(n).aggregate(rows = count()).select(rows, known = n.is_some()) }
         => "select count(*) as rows, n is not null as known from t group by n"
+
+    distinct_counts {
+        t.group_by(flag).aggregate(kinds = count_distinct(kind), xs = count_distinct(x),
+                                   some = count_distinct(n).filter(id > 5), rows = count(), low = min(note))
+    } => r#"select flag, count(distinct kind) as kinds, count(distinct x) as xs,
+            count(distinct n) filter (id > 5) as "some", count(*) as rows, min(note) as low from t group by flag"#
+
+    nothing_is_distinct { t.filter(id < 0).aggregate(kinds = count_distinct(kind), s = sum(id)) }
+        => "select count(distinct kind) as kinds, sum(id)::bigint as s from t where id < 0"
+
+    distinct_rows { t.select(kind, flag, zero = x * 0).distinct() } => "select distinct kind, flag, x * 0 as zero from t"
+
+    sorts_are_stable_with_nulls_last { t.sort(desc(kind), flag).select(id) }
+        => "select id from t order by kind desc nulls last, flag nulls last, id"
+
+    nan_sorts_above_numbers { t.sort(desc(x), -id).select(id, x) }
+        => "select id, x from t order by x desc nulls last, id desc"
+
+    a_page(skip: i64 = 3, rows: i64 = 5) { t.sort(day, desc(note)).offset(skip).limit(rows).select(id, day) }
+        => "select id, day from t order by day nulls last, note desc, id limit 5 offset 3"
+
+    a_limit_comes_before_a_filter { t.limit(9).offset(2).filter(flag).select(id) }
+        => "select id from (from t limit 7 offset 2) where flag order by id"
+
+    no_error_past_a_limit { t.select(y = id % n).limit(2) } => "select id % n as y from t limit 2"
+
+    an_error_within_a_limit { t.select(y = id % n).limit(3) } => DivisionByZero
+
+    concat_matches_names { t.select(id, v = n).concat(t.filter(flag).select(v = price, id)) }
+        => "select id, n::double as v from t union all select id, price from t where flag"
+
+    clashes_take_the_right_name {
+        let u = t.limit(9).select(id, n, kind);
+        t.select(id, kind, key = n).join(u, key == u.n)
+    } => "select t.id, t.kind, t.n as key, u.id as u_id, u.n, u.kind as u_kind
+          from t join (from t limit 9) u on t.n = u.n"
+
+    using_keys_appear_once {
+        let u = t.limit(9).select(kind, flag, other = id);
+        t.select(id, flag, kind).join(u, using(kind, flag) && id != other)
+    } => "select t.id, t.flag, t.kind, u.id as other from t join (from t limit 9) u using (kind, flag)
+          where t.id != u.id"
+
+    double_keys_match_nan_and_both_zeros {
+        let u = t.limit(9);
+        t.join(u, t.x == u.x).select(t.id, u.id)
+    } => "select t.id, u.id as u_id from t join (from t limit 9) u on t.x = u.x"
+
+    terms_are_part_of_a_left_match {
+        let u = t.limit(9);
+        t.left_join(u, using(day) && t.id > 3 && (u.flag || t.price < u.price)).select(t.id, t.day, u.day, u.note)
+    } => "select t.id, t.day, u.day as u_day, u.note from t left join (from t limit 9) u
+          on t.day = u.day and t.id > 3 and (u.flag or t.price < u.price)"
+
+    a_filter_sees_the_padding {
+        let u = t.limit(9);
+        t.left_join(u, t.id == u.n + 1).filter(!(u.price > 10)).select(t.id, u.price)
+    } => "select t.id, u.price from t left join (from t limit 9) u on t.id = u.n + 1
+          where (u.price > 10) is not true"
+
+    a_full_join_merges_its_key {
+        let u = t.limit(9).select(id = n, note);
+        t.full_join(u, using(id)).select(id, ours = t.id, theirs = u.id, t.note, u.note)
+    } => "select coalesce(t.id, u.n) as id, t.id as ours, u.n as theirs, t.note, u.note as u_note
+          from t full join (from t limit 9) u on t.id = u.n"
+
+    a_semi_join_gives_a_row_once {
+        let u = t.limit(9);
+        t.semi_join(u, using(kind) && t.id != u.id).select(id)
+    } => "select id from t semi join (from t limit 9) u on t.kind = u.kind and t.id != u.id"
+
+    an_anti_join_keeps_null_keys { t.anti_join(t.limit(9), using(at)).select(id) }
+        => r#"select id from t anti join (from t limit 9) u using ("at")"#
+
+    every_pair { t.select(id).cross_join(t.limit(2).select(id, kind)) }
+        => "select t.id, u.id as t_id, u.kind from t, (from t limit 2) u"
+
+    joins_in_a_row {
+        let u = t.limit(9);
+        let w = u;
+        t.join(u, t.n == u.id).left_join(w, u.n == w.id).filter(t.flag && u.id > 1 || w.id == 7 && u.id < 9)
+            .group_by(w.kind).aggregate(rows = count(), total = sum(t.price))
+    } => "select w.kind, count(*) as rows, sum(t.price) as total from t join (from t limit 9) u on t.n = u.id
+          left join (from t limit 9) w on u.n = w.id where t.flag and u.id > 1 or w.id = 7 and u.id < 9 group by all"
+
+    unmatched_rows_do_not_fail {
+        let u = t.limit(9).filter(n != 0).select(n);
+        t.join(u, using(n)).filter(id % n == 0).select(id)
+    } => "select t.id from t join (from t limit 9) u using (n) where n != 0 and t.id % n = 0"
+
+    scalars {
+        let all = t.aggregate(mean = avg(price), top = max(kind));
+        let dear = t.filter(price > all.mean).aggregate(low = min(price));
+        let absent = t.filter(id < 0).aggregate(n = max(n));
+        t.filter(price < dear.low).select(id, is_top = kind == all.top, gap = dear.low - price, n = absent.n)
+    } => "with dear as (select min(price) as low from t where price > (select avg(price) from t))
+          select id, (kind = (select max(kind) from t)) is true as is_top, low - price as gap,
+          null::bigint as n from t, dear where price < low"
+
+    a_chain_has_the_same_values_twice {
+        let sums = t.group_by(kind).aggregate(total = sum(price));
+        let best = sums.aggregate(total = max(total));
+        sums.filter(total == best.total)
+    } => "select kind, sum(price) as total from t group by kind order by total desc limit 1"
 }
