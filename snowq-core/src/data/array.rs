@@ -162,6 +162,7 @@ impl Array {
     /// Appends the first `len` rows of `from`, or these `rows` of it, and makes room for `room` more.
     ///
     /// The array is stored as its sources are for as long as they agree, and then in working form.
+    /// Text keeps its codes for as long as they point into one list of strings.
     pub fn append(&mut self, from: &Column, len: usize, rows: Option<&[u32]>, room: usize) {
         let is_alike = |own: &mut Array| {
             own.coding == *from.coding()
@@ -176,6 +177,14 @@ impl Array {
             return each_cells!(from.cells(), values => if let Some(own) = stored_like(&mut self.stored, values) {
                 own.extend(&values[..len], nulls, rows, |value| value);
             });
+        }
+        if self.ty == Type::String && self.coding == *from.coding() {
+            if !self.is_working_form() {
+                let narrow = Column::from(std::mem::take(self));
+                self.decode(&narrow, None);
+            }
+            let own = i64::stored(&mut self.stored).expect("in working form just above");
+            return each_int!(from.cells(), codes => own.extend(&codes[..len], nulls, rows, IntCell::wide));
         }
         let is_own_text = matches!(&self.coding, Coding::Text(s) if Arc::strong_count(s) == 1 && !s.is_dictionary());
         if !self.is_working_form() || self.ty == Type::String && !is_own_text {

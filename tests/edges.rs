@@ -1,0 +1,43 @@
+//! Inputs whose size or storage takes a path that small random tables do not reach.
+
+use snowq::data::{Array, Batch, Column};
+use snowq::plan::{Field, Schema, Type, Value};
+use snowq::{DynQuery, DynSource, DynTable, ExecutionContext};
+
+/// A column's name, and its value in each row.
+type Ints<'a> = (&'a str, &'a dyn Fn(i64) -> i64);
+
+fn ints(rows: usize, columns: &[Ints<'_>]) -> DynSource {
+    let schema = Schema::new(columns.iter().map(|(name, _)| Field::required(*name, Type::Int64)));
+    let column = |(_, value): &Ints<'_>| {
+        let mut array = Array::default();
+        array.reset(Type::Int64).values.extend_with(rows, |row| value(row as i64));
+        Column::from(array)
+    };
+    let batch = Batch::new(&schema, columns.iter().map(column).collect()).unwrap();
+    DynTable::new(schema, [batch]).unwrap().into()
+}
+
+/// A table of `id`, which counts the rows, and `name`.
+fn names(rows: i64, name: impl Fn(i64) -> String) -> DynSource {
+    let schema =
+        Schema::new([Field::required("id", Type::Int64), Field::required("name", Type::String)]);
+    let rows = Vec::from_iter((0..rows).map(|id| vec![Value::Int64(id), Value::String(name(id))]));
+    DynTable::from_rows(schema, &rows).unwrap().into()
+}
+
+fn run(text: &str, tables: &[(&str, DynSource)], threads: usize) -> Vec<Vec<Value>> {
+    let query = DynQuery::parse(text, tables.iter().cloned()).unwrap();
+    query.collect(&ExecutionContext::new().with_threads(threads)).unwrap().rows().collect()
+}
+
+/// The nulls of a left join are narrower codes than the names beside them.
+#[test]
+fn top_k_of_a_dictionary_whose_codes_change_width() {
+    let tables = [
+        ("t", ints(4000, &[("id", &|row| if row % 4 == 3 { row / 4 } else { -1 })])),
+        ("u", names(3000, |id| format!("{:04}", 3000 - id))),
+    ];
+    let top = run("t.left_join(u, using(id)).sort(name).limit(3).select(id)", &tables, 1);
+    assert_eq!(top, [999, 998, 997].map(|id| [Value::Int64(id)]));
+}
