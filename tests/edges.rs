@@ -41,3 +41,13 @@ fn top_k_of_a_dictionary_whose_codes_change_width() {
     let top = run("t.left_join(u, using(id)).sort(name).limit(3).select(id)", &tables, 1);
     assert_eq!(top, [999, 998, 997].map(|id| [Value::Int64(id)]));
 }
+
+/// There are enough rows for the partitions to be folded before the input ends.
+#[test]
+fn groups_that_are_folded_early_keep_one_order() {
+    let key = |row: i64| (row % 40_000) << 32;
+    let tables = [("t", ints((1 << 21) + 1000, &[("k", &key)]))];
+    let [one, three] = [1, 3].map(|threads| run("t.distinct()", &tables, threads));
+    assert_eq!(one.len(), 40_000);
+    assert!(one == three);
+}

@@ -7,7 +7,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::runs::{GroupTable, Rows, Run, Runs, Store};
 use super::{Grouping, Groups, Input};
@@ -186,6 +185,8 @@ pub(super) fn drain<K: Keys>(
 }
 
 /// Folds `runs` into one state for each group. Each worker's store has one run, of its partitions.
+///
+/// Those are consecutive, so that the runs in turn list the groups in one order at any thread count.
 fn compact<K: Keys>(
     ctx: &ExecutionContext,
     slot: Slot,
@@ -193,14 +194,13 @@ fn compact<K: Keys>(
     workers: &mut [Worker<'_, K>],
     partitions: usize,
 ) -> Vec<Store<K>> {
-    let next = AtomicUsize::new(0);
-    ctx.fork_join(workers, &|Worker { grouping, groups, store, .. }| {
+    let count = workers.len();
+    ctx.map(workers.iter_mut().enumerate().collect(), |(at, worker)| {
+        let Worker { grouping, groups, store, .. } = worker;
         let (_timer, accumulator) = (ctx.timer(slot), &grouping.accumulator);
         let (mut starts, mut order) = (Vec::new(), Buffer::new());
-        store.reserve_states(accumulator, runs.len());
-        while let partition = next.fetch_add(1, Ordering::Relaxed)
-            && partition < partitions
-        {
+        store.reserve_states(accumulator, runs.len() / count);
+        for partition in at * partitions / count..(at + 1) * partitions / count {
             runs.fold(accumulator, partition..partition + 1, groups);
             order.clear();
             order.extend_with(groups.groups(), |at| at as u32);
@@ -209,11 +209,8 @@ fn compact<K: Keys>(
         starts.resize(partitions + 1, store.len());
         store.runs.push(Run { morsel: 0, holds_states: true, starts });
         groups.clear();
-    });
-    workers
-        .iter_mut()
-        .map(|worker| std::mem::replace(&mut worker.store, Store::new(&[], 0)))
-        .collect()
+        std::mem::replace(store, Store::new(&[], 0))
+    })
 }
 
 struct Shared<K> {
