@@ -1,6 +1,7 @@
 //! Inputs whose size or storage takes a path that small random tables do not reach.
 
 use snowq::data::{Array, Batch, Column};
+use snowq::format::csv::CsvFile;
 use snowq::plan::{Field, Schema, Type, Value};
 use snowq::{DynQuery, DynSource, DynTable, ExecutionContext};
 
@@ -50,4 +51,20 @@ fn groups_that_are_folded_early_keep_one_order() {
     let [one, three] = [1, 3].map(|threads| run("t.distinct()", &tables, threads));
     assert_eq!(one.len(), 40_000);
     assert!(one == three);
+}
+
+/// A file cannot be sampled, so each join multiplies the estimate of its rows by 4,000.
+#[test]
+fn a_huge_estimate_does_not_size_a_bitmap() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("k\n{}", "1\n".repeat(10_000))).unwrap();
+    let schema = Schema::new([Field::required("k", Type::Int64)]);
+    let tables = [
+        ("t", CsvFile::open(&file, schema).unwrap().into()),
+        ("same", ints(4000, &[("k", &|_| 0)])),
+        ("far", ints(2, &[("k", &|row| row << 46)])),
+    ];
+    let text = "let a = same; let b = same;
+        t.join(same, using(k)).join(a, using(k)).join(b, using(k)).join(far, using(k))";
+    assert!(run(text, &tables, 1).is_empty());
 }

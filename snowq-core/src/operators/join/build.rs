@@ -65,7 +65,8 @@ impl Build {
             .filter_map(|(column, _)| column.nulls())
             .for_each(|nulls| simd::keep_zeros(nulls, &mut valid));
 
-        let budget = 4 * len + extent.rows / 32 + 64;
+        // After joins, the estimate of the probe side's rows can be far above the truth.
+        let budget = 4 * len + (extent.rows / 32).min(1 << 22) + 64;
         let columns = Vec::from_iter(keys.iter().map(|(column, _)| column));
         let Indexed(index, id_limit, ids) = index::new(ctx, &layout, &columns, &valid, len, budget);
         let (rows, fan_out) = Rows::by_id(&ids, id_limit);
