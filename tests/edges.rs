@@ -68,3 +68,15 @@ fn a_huge_estimate_does_not_size_a_bitmap() {
         t.join(same, using(k)).join(a, using(k)).join(b, using(k)).join(far, using(k))";
     assert!(run(text, &tables, 1).is_empty());
 }
+
+/// The cut-off keeps every row of the second input out, or not, as the threads happen to run.
+#[test]
+fn top_k_text_is_a_dictionary_only_if_its_input_is() {
+    let tables = [
+        ("t", names(2000, |id| format!("{:04}", 2000 - id))),
+        ("u", names(10, |id| id.to_string())),
+    ];
+    let text = "t.concat(u.derive(id = id + 5000)).sort(id).limit(3)";
+    let top = DynQuery::parse(text, tables).unwrap().collect(&ExecutionContext::new()).unwrap();
+    assert!(top.facts(1).dictionary.is_none());
+}

@@ -205,7 +205,7 @@ impl Array {
     }
 
     /// Appends to an array in working form, copying any text.
-    pub(super) fn append_decoded(&mut self, from: &Column, rows: Option<&[u32]>) {
+    pub(crate) fn append_decoded(&mut self, from: &Column, rows: Option<&[u32]>) {
         let (start, mut decoded) = (self.len(), Column::default());
         decoded.overwrite().decode(from, rows);
         each_stored!(&mut self.stored, own => own.extend(decoded.values(), decoded.nulls(), None, |v| v));

@@ -120,5 +120,15 @@ pub(super) fn select(
     }
     all.keep_best(&keys, top);
     let len = all.0.pop().map_or(0, |places| places.len());
+    // Timing decides which of several dictionaries the candidates met, so the result keeps none.
+    for (at, column) in all.0.iter_mut().enumerate() {
+        if column.strings().is_some_and(|strings| strings.is_dictionary())
+            && pipeline.root().facts(at).dictionary.is_none()
+        {
+            let mut copy = Array::new(Type::String);
+            copy.append_decoded(column, None);
+            *column = copy.into();
+        }
+    }
     Ok(DynTable::of_batch(schema, Batch::unchecked(len, all.0)))
 }
