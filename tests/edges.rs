@@ -80,3 +80,17 @@ fn top_k_text_is_a_dictionary_only_if_its_input_is() {
     let top = DynQuery::parse(text, tables).unwrap().collect(&ExecutionContext::new()).unwrap();
     assert!(top.facts(1).dictionary.is_none());
 }
+
+/// Whether a block without nulls has null bytes depends on which worker wrote it.
+#[test]
+fn null_bytes_without_nulls_do_not_move_the_ranges_of_a_sort() {
+    let tables = [("t", ints(70_000, &[("n", &|row| row * 7919 % 70_001 * 1000)]))];
+    let sums = ["None", "-1"].map(|dropped| {
+        let text = format!(
+            "t.derive(k = if n == 0 {{ {dropped} }} else {{ n }}).filter(k > 0).sort(k)
+                .group_by(g = k % 7).aggregate(s = sum(1.0 / k))"
+        );
+        run(&text, &tables, 1)
+    });
+    assert_eq!(sums[0], sums[1]);
+}

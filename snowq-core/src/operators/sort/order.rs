@@ -48,7 +48,8 @@ impl Order {
             };
             let text = column.strings().filter(|strings| !strings.is_dictionary());
             if inexact.is_empty() {
-                if column.nulls().is_some() {
+                // The bits decide where a sort's morsels fall, so they follow the values alone.
+                if column.nulls().is_some_and(|nulls| nulls.contains(&1)) {
                     add(Digits::IsNull, 1);
                 }
                 if let Some(strings) = text {
