@@ -69,8 +69,9 @@ pub(super) fn drain(
     input: &Input,
     grouping: &Arc<Grouping>,
 ) -> Result<Box<dyn Groups>> {
-    // Room that is never touched costs nothing, and growing would copy.
-    let room = pipeline.extent().rows.min(1 << 26);
+    // Room that is never touched costs nothing, and growing would copy. But the system refuses one
+    // allocation that is larger than its memory.
+    let room = pipeline.extent().rows.min((1 << 26) / grouping.accumulator.stride());
     let new_worker = |at| {
         let (mut store, pieces, keys, ids, zeros): (Store, _, _, _, _) = Default::default();
         store.keys.reserve(room);
