@@ -6,7 +6,7 @@ use crate::{Expr, Node, Plan};
 pub(super) fn simplify(plan: &mut Plan) {
     match &mut plan.node {
         Node::Project { columns } => {
-            // Choosing from a projection's columns, each at most once, is that projection.
+            // Choosing from a projection's columns is a projection of the same input.
             let chosen: Option<Vec<usize>> = columns.iter().map(Expr::as_column).collect();
             let Some(chosen) = chosen else { return };
             let input = &mut plan.inputs[0];
