@@ -107,7 +107,7 @@ pub fn sole_text_column(expr: &Expr) -> Option<usize> {
     sole.filter(|_| !reads_others)
 }
 
-/// A filter's term that keeps one interval of a column's values. It is tested on the column as it
+/// A filter's term that compares a column with a constant. It is tested on the column as it
 /// is stored, which is quicker than any loop over decoded values.
 #[derive(Clone, Debug)]
 pub struct Comparison {
@@ -130,6 +130,7 @@ pub fn comparison(term: &Expr) -> Option<Comparison> {
         "lt" => [true, false, false],
         "le" => [true, true, false],
         "eq" => [false, true, false],
+        "ne" => [true, false, true],
         "ge" => [false, true, true],
         "gt" => [false, false, true],
         _ => return None,
@@ -207,7 +208,7 @@ impl Fold {
 
     /// Whether, when there are no groups, it reads its operand in any stored form.
     pub fn reduces_stored(&self) -> bool {
-        matches!(self.kind, FoldKind::Count | FoldKind::Sum)
+        self.ty != Type::String
     }
 
     /// Whether a fused kernel updates it. Text is kept beside the words, by the matrix.

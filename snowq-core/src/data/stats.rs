@@ -1,5 +1,6 @@
 //! What is known about a column's values before they are read.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use snowq_plan::Type;
@@ -26,16 +27,30 @@ impl Bounds {
 
     /// The bounds of those `values` that are not null.
     pub fn of<T: IntCell>(values: &[T], nulls: Option<&[u8]>) -> Bounds {
+        Bounds::of_keys(values, nulls, |value| value)
+    }
+
+    #[inline(always)]
+    fn of_keys<V: Copy, T: IntCell>(
+        values: &[V],
+        nulls: Option<&[u8]>,
+        key: impl Fn(V) -> T,
+    ) -> Bounds {
         let (min, max) = vectorize(
             #[inline(always)]
-            || match nulls {
-                None => values.iter().fold((T::MAX, T::MIN), |(a, b), &v| (a.min(v), b.max(v))),
-                Some(nulls) => {
-                    values.iter().zip(nulls).fold((T::MAX, T::MIN), |(a, b), (&v, &null)| {
-                        let (low, high) = if null == 0 { (v, v) } else { (T::MAX, T::MIN) };
-                        (a.min(low), b.max(high))
-                    })
+            || {
+                let (mut min, mut max) = (T::MAX, T::MIN);
+                if let Some(nulls) = nulls {
+                    for (&value, &null) in values.iter().zip(nulls) {
+                        min = min.min(select_unpredictable(null == 0, key(value), T::MAX));
+                        max = max.max(select_unpredictable(null == 0, key(value), T::MIN));
+                    }
+                } else {
+                    for &value in values {
+                        (min, max) = (min.min(key(value)), max.max(key(value)));
+                    }
                 }
+                (min, max)
             },
         );
         if min > max { Bounds::EMPTY } else { Bounds { min: min.wide(), max: max.wide() } }
@@ -43,10 +58,16 @@ impl Bounds {
 
     /// The bounds of the rows of `column` that are not null.
     pub fn of_column(column: &Column) -> Bounds {
-        let cells = each_int!(column.cells(), values => Bounds::of(values, column.nulls()), values => {
-            let keys: Vec<i64> = values.iter().map(|&value| order_key(value)).collect();
-            Bounds::of(&keys, column.nulls())
-        });
+        Bounds::of_first(column, column.len())
+    }
+
+    /// As [`of_column`](Self::of_column), of the first `rows`.
+    pub fn of_first(column: &Column, rows: usize) -> Bounds {
+        let cells = each_int!(
+            column.cells(),
+            values => Bounds::of(&values[..rows], column.nulls()),
+            values => Bounds::of_keys(&values[..rows], column.nulls(), order_key)
+        );
         match column.coding() {
             Coding::Decimal(scale) if !cells.is_empty() => {
                 let key = |code| order_key(scale.decode(code as i32));

@@ -74,7 +74,9 @@ impl IntervalTest {
             Coding::Decimal(scale) => self.codes(*scale),
             _ => self.keys,
         };
-        each_int!(column.cells(), v => keep_ints(v, bounds, mask), v => keep_doubles(v, bounds, mask));
+        if self.keys != Bounds::ALL {
+            each_int!(column.cells(), v => keep_ints(v, bounds, mask), v => keep_doubles(v, bounds, mask));
+        }
         if let Some(nulls) = column.nulls() {
             simd::keep_zeros(nulls, mask);
         }

@@ -8,6 +8,7 @@ mod members;
 mod predicate;
 mod program;
 mod sieve;
+mod stored_test;
 
 pub(crate) use binder::{Binder, Form, constant_value};
 pub(crate) use members::Members;
@@ -15,3 +16,4 @@ pub use members::Restriction;
 pub(crate) use predicate::Predicate;
 pub(crate) use program::{Failure, Program};
 pub(crate) use sieve::Sieve;
+pub(crate) use stored_test::StoredTest;

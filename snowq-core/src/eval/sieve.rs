@@ -6,15 +6,15 @@
 use std::sync::Arc;
 
 use super::interval::IntervalTest;
-use super::{Members, Restriction};
-use crate::data::{Batch, Buffer};
+use super::{Members, Restriction, StoredTest};
+use crate::data::{Batch, Buffer, Column};
 use crate::exec::ExecutionContext;
 use crate::simd;
 
 /// One worker's tests, and its place in the stretch that they were last applied to.
 #[derive(Clone, Default)]
 pub(crate) struct Sieve {
-    pub intervals: Vec<IntervalTest>,
+    pub tests: Vec<StoredTest>,
     /// Each with its column and the share of rows that pass, the lowest share first.
     members: Vec<(usize, Arc<Members>, f32)>,
     /// The stretch, with every row selected. The input fills it.
@@ -22,6 +22,7 @@ pub(crate) struct Sieve {
     mask: Buffer<u64>,
     /// The first word of the mask that has not been handed on.
     next: usize,
+    packed: Column,
     batch_size: usize,
 }
 
@@ -30,6 +31,11 @@ impl Sieve {
     pub fn new(ctx: &ExecutionContext) -> Option<Sieve> {
         let batch_size = ctx.batch_size();
         (batch_size >= 64).then(|| Sieve { batch_size, ..Sieve::default() })
+    }
+
+    /// Every test that is one interval.
+    pub fn intervals(&self) -> impl Iterator<Item = &IntervalTest> {
+        self.tests.iter().filter_map(StoredTest::interval)
     }
 
     /// Tests for the members of `restriction`, which is left with its bounds.
@@ -52,8 +58,8 @@ impl Sieve {
 
     fn test(&mut self) {
         simd::fill(&mut self.mask, self.stretch.physical_len());
-        for test in &mut self.intervals {
-            test.apply(&self.stretch.columns()[test.column], &mut self.mask);
+        for test in &mut self.tests {
+            test.apply(&self.stretch, &mut self.packed, &mut self.mask);
         }
         for (column, members, _) in &self.members {
             members.apply(&self.stretch.columns()[*column], &mut self.mask);

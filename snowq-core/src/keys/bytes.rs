@@ -64,9 +64,18 @@ impl Keys for ByteKeys {
         self.starts.truncate(1);
     }
 
-    fn make_room(&mut self, keys: usize) {
+    fn make_room(&mut self, keys: usize, like: &Self) {
+        if self.starts.capacity() > self.count() + keys {
+            return;
+        }
         self.starts.reserve(keys);
-        self.bytes.reserve(16 * keys);
+        self.bytes.reserve(
+            like.bytes
+                .len()
+                .div_ceil(like.count().max(1))
+                .saturating_mul(keys / 4 * 5)
+                .min(1 << 30),
+        );
     }
 
     #[inline(always)]
@@ -91,6 +100,7 @@ impl Keys for ByteKeys {
                 text,
             });
         }
+        self.starts.reserve(len);
         let last = readers.len().saturating_sub(1);
         for row in 0..len {
             for (at, reader) in readers.iter().enumerate() {
@@ -161,7 +171,7 @@ fn decode_text(rests: &mut [&[u8]], part: &Part, is_last: bool, out: &mut Array)
     for rest in rests {
         codes.push(take_is_value(rest, part).then(|| {
             let len = if is_last { rest.len() } else { take_number(rest) as usize };
-            strings.push(str::from_utf8(take(rest, len)).expect("the bytes of a str"))
+            strings.push(simdutf8::basic::from_utf8(take(rest, len)).expect("the bytes of a str"))
         }));
     }
 }

@@ -29,7 +29,9 @@ pub(crate) trait Keys: Default + Send + Sync + 'static {
     fn is(&self, at: usize, key: Self::Key<'_>) -> bool;
     fn add(&mut self, key: Self::Key<'_>);
     fn remove_all(&mut self);
-    fn make_room(&mut self, keys: usize);
+
+    /// Makes room for this many more keys, of the size of those in `like`.
+    fn make_room(&mut self, keys: usize, like: &Self);
 
     /// Asks the CPU for the key at `place`, which need not exist. A key that is found through an
     /// offset takes two calls, some time apart.

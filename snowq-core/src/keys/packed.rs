@@ -82,7 +82,7 @@ impl<W: Word> Keys for Buffer<W> {
         self.clear();
     }
 
-    fn make_room(&mut self, keys: usize) {
+    fn make_room(&mut self, keys: usize, _: &Self) {
         self.reserve(keys);
     }
 

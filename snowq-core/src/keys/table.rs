@@ -19,7 +19,7 @@ const EMPTY: u32 = u32::MAX;
 #[derive(Default)]
 pub(crate) struct KeyTable<K> {
     pub keys: K,
-    /// The number of a key, or `EMPTY`. The length is a power of two.
+    /// The number of a key, or `EMPTY`. There are a power of two, and a spare one at the end.
     slots: Buffer<u32>,
     hasher: foldhash::fast::RandomState,
 }
@@ -28,11 +28,11 @@ impl<K: Keys> KeyTable<K> {
     /// Sets `ids` to the number of each key of `from` in `range`, adding those that are new.
     pub fn number(&mut self, from: &K, range: Range<usize>, ids: &mut Buffer<u32>) {
         let needed = (self.keys.count() + range.len()) * SLOTS_PER_KEY;
-        if needed > self.slots.len() {
+        if needed >= self.slots.len() {
             self.grow(needed.next_power_of_two());
         }
         let (slots, hasher) = (&mut self.slots[..], &self.hasher);
-        let last = slots.len().wrapping_sub(1);
+        let last = slots.len().wrapping_sub(2);
         ids.clear();
         ids.extend_with(range.len(), |at| {
             (spread(hasher, from.key(range.start + at)) & last) as u32
@@ -52,7 +52,8 @@ impl<K: Keys> KeyTable<K> {
                     let is_new = slots[slot] == EMPTY;
                     if is_new | is_same(select_unpredictable(is_new, 0, slots[slot])) {
                         let id = select_unpredictable(is_new, next, slots[slot]);
-                        slots[slot] = id;
+                        // Storing to a slot that the next rows load would stall them.
+                        slots[select_unpredictable(is_new, slot, last + 1)] = id;
                         next += u32::from(is_new);
                         return (id, is_new);
                     }
@@ -64,7 +65,7 @@ impl<K: Keys> KeyTable<K> {
 
     fn grow(&mut self, slots: usize) {
         self.slots.clear();
-        self.slots.resize(slots, EMPTY);
+        self.slots.resize(slots + 1, EMPTY);
         for id in 0..self.keys.count() {
             let mut slot = spread(&self.hasher, self.keys.key(id)) % slots;
             while self.slots[slot] != EMPTY {

@@ -37,8 +37,8 @@ impl Transform for Filter {
         self.rest = Predicate::bind(&self.predicate, &Binder::new(input, extent, &self.kernels));
         self.sieve = Sieve::new(ctx).filter(|_| input.widen());
         if let Some(sieve) = &mut self.sieve {
-            sieve.intervals = self.rest.take_leading_intervals();
-            for test in &sieve.intervals {
+            sieve.tests = self.rest.take_leading_tests();
+            for test in sieve.intervals() {
                 input.restrict(
                     ctx,
                     Restriction { column: test.column, bounds: test.keys, members: None },
@@ -60,8 +60,7 @@ impl Transform for Filter {
     }
 
     fn facts(&self, input: &dyn Operator, column: usize) -> Facts {
-        let intervals =
-            self.sieve.iter().flat_map(|sieve| &sieve.intervals).chain(self.rest.intervals());
+        let intervals = self.sieve.iter().flat_map(Sieve::intervals).chain(self.rest.intervals());
         intervals.filter(|test| test.column == column).fold(input.facts(column), |facts, test| {
             Facts { bounds: facts.bounds.intersection(test.keys), may_be_null: false, ..facts }
         })

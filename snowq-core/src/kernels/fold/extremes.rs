@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use super::Fold;
-use crate::kernels::{Lane, Operand, Output, from_order_key, order_key, scalar};
+use crate::data::Bounds;
+use crate::kernels::{Lane, Operand, Operands, Output, from_order_key, order_key, scalar};
 
 /// The least value.
 pub type Min<T> = Extreme<T, false>;
@@ -52,6 +53,10 @@ impl<T: Whole, const GREATEST: bool> Fold for Extreme<T, GREATEST> {
     fn result(state: &[u64]) -> T {
         T::from_word(state[0])
     }
+
+    fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
+        Self::merge(state, &[extreme_key::<GREATEST>(operands, operand) as u64]);
+    }
 }
 
 impl<const GREATEST: bool> Fold for Extreme<f64, GREATEST> {
@@ -83,4 +88,17 @@ impl<const GREATEST: bool> Fold for Extreme<f64, GREATEST> {
     fn result(state: &[u64]) -> f64 {
         from_order_key(order_key(f64::from_bits(state[0])))
     }
+
+    fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
+        let key = extreme_key::<GREATEST>(operands, operand);
+        if key != i64::MIN && key != i64::MAX {
+            Self::update(state, Lane::of(from_order_key(key)));
+        }
+    }
+}
+
+/// The least or greatest order key of an operand. If it has no values, the opposite end of `i64`.
+fn extreme_key<const GREATEST: bool>(operands: &Operands<'_>, operand: Option<usize>) -> i64 {
+    let bounds = Bounds::of_first(operands.stored(operand.unwrap_or(0)).0, operands.rows);
+    if GREATEST { bounds.max } else { bounds.min }
 }

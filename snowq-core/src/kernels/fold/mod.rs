@@ -14,7 +14,7 @@ use snowq_plan::Type;
 use snowq_plan::fuse;
 
 use super::states::each_row;
-use super::{Lane, Operand, Operands, Output, States, vectorize};
+use super::{Lane, Operand, Operands, Output, States};
 use crate::data::Array;
 
 /// A running value in one or two words. A null leaves it as it is.
@@ -45,19 +45,8 @@ pub trait Fold: Sync + 'static {
         f64::NAN
     }
 
-    /// Takes in all the rows of an operand for one group. It is in working form, unless the fold
-    /// [reduces stored values](fuse::Fold::reduces_stored).
-    fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
-        let mut word = [Self::INITIAL[0]];
-        vectorize(
-            #[inline(always)]
-            || {
-                let reader = operands.marked(operand.unwrap_or(0));
-                (0..operands.rows).for_each(|row| Self::update(&mut word, reader.at(row)));
-            },
-        );
-        Self::merge(state, &word);
-    }
+    /// Takes in all the rows of an operand, which is stored in any form, for one group.
+    fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>);
 }
 
 /// What an aggregate takes from its fold.

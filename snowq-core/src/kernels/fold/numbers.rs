@@ -65,6 +65,10 @@ impl Fold for Tally {
     fn result(state: &[u64]) -> i64 {
         Count::result(state)
     }
+
+    fn reduce(_: &mut [u64], _: &Operands<'_>, _: Option<usize>) {
+        unreachable!("only groups are tallied")
+    }
 }
 
 /// The total.

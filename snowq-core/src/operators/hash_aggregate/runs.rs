@@ -135,7 +135,7 @@ impl<K: Keys> Store<K> {
     pub fn add_rows(&mut self, from: &Rows<K>, order: &[u32]) -> usize {
         let start = self.rows.keys.count();
         let room = self.capacity.saturating_sub(start);
-        self.rows.keys.make_room(room);
+        self.rows.keys.make_room(room, &from.keys);
         self.rows.keys.add_from(&from.keys, order);
         for (own, column) in self.rows.operands.iter_mut().zip(&from.operands) {
             own.overwrite().append(column, column.len(), Some(order), room);
@@ -145,7 +145,7 @@ impl<K: Keys> Store<K> {
 
     /// Makes room for this many states.
     pub fn reserve_states(&mut self, accumulator: &Accumulator, count: usize) {
-        self.state_keys.make_room(count);
+        self.state_keys.make_room(count, &K::default());
         self.states.reserve(count * accumulator.stride());
     }
 

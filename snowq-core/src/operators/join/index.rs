@@ -55,7 +55,7 @@ pub(super) fn new(
 
 fn encoded<K: Keys>(layout: &KeyLayout, columns: &[&Column], len: usize) -> K {
     let mut keys = K::default();
-    keys.make_room(len);
+
     keys.encode(layout, columns, len);
     keys
 }

@@ -6,9 +6,9 @@
 
 use std::cmp::Ordering;
 
-use snowq_plan::{SortKey, Type};
+use snowq_plan::SortKey;
 
-use crate::data::{Batch, Bounds, Column, IntCell, Strings, each_int};
+use crate::data::{Batch, Bounds, Column, IntCell, each_int};
 use crate::kernels::order_key;
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,8 @@ pub(super) struct Order {
     /// The keys from the first whose bits are only a prefix.
     inexact: Vec<(Column, bool)>,
     row_bits: u32,
-    total_bits: u32,
+    /// The bits before any text's prefix.
+    exact_bits: u32,
 }
 
 impl Order {
@@ -53,7 +54,14 @@ impl Order {
                     add(Digits::IsNull, 1);
                 }
                 if let Some(strings) = text {
-                    add(Digits::Prefix(shared_prefix(column, strings)), 64);
+                    let code = |row: usize| each_int!(column.cells(), codes => codes[row].wide());
+                    let rows = (0..column.len()).filter(|&row| !column.is_null(row));
+                    add(
+                        Digits::Prefix(shared_prefix(
+                            rows.map(|row| strings.get(code(row)).as_bytes()),
+                        )),
+                        64,
+                    );
                 } else {
                     let bounds = each_int!(column.cells(), v => Bounds::of(v, column.nulls()), _v => Bounds::of_column(column));
                     add(Digits::Number(bounds), u64::BITS - bounds.span().leading_zeros());
@@ -63,8 +71,12 @@ impl Order {
                 inexact.push((column.clone(), descending));
             }
         }
-        let total_bits = parts.iter().map(|part| part.bits).sum();
-        Order { parts, inexact, row_bits: usize::BITS - batch.len().leading_zeros(), total_bits }
+        let exact_bits = parts
+            .iter()
+            .filter(|part| !matches!(part.digits, Digits::Prefix(_)))
+            .map(|part| part.bits)
+            .sum();
+        Order { parts, inexact, row_bits: usize::BITS - batch.len().leading_zeros(), exact_bits }
     }
 
     /// The row of a word.
@@ -100,24 +112,49 @@ impl Order {
     /// Finishes the order of `words`, which are sorted and hold the bits from `first` on.
     pub fn settle_ties(&self, words: &mut [u64], first: u32) {
         let next = first + 64 - self.row_bits;
-        if next >= self.total_bits && self.inexact.is_empty() {
+        if next >= self.exact_bits && self.inexact.is_empty() {
             return;
         }
         for tied in
             words.chunk_by_mut(|a, b| (a ^ b) >> self.row_bits == 0).filter(|tied| tied.len() > 1)
         {
-            if next < self.total_bits {
+            if next < self.exact_bits {
                 tied.iter_mut().for_each(|word| *word = self.row(*word).into());
                 self.fill(tied, next);
                 tied.sort_unstable();
                 self.settle_ties(tied, next);
             } else {
-                tied.sort_by(|&a, &b| self.compare(self.row(a) as usize, self.row(b) as usize));
+                self.sort_by_text(tied);
             }
         }
     }
 
-    fn compare(&self, a: usize, b: usize) -> Ordering {
+    /// Sorts words that tie on every exact key. Each row's text is fetched once, and most
+    /// comparisons need only its first bytes past those that all of them share.
+    fn sort_by_text(&self, words: &mut [u64]) {
+        let (column, descending) = &self.inexact[0];
+        let Some(strings) =
+            column.strings().filter(|_| !column.is_null(self.row(words[0]) as usize))
+        else {
+            return words.sort_by(|&a, &b| self.compare(self.row(a), self.row(b)));
+        };
+        let mut rows = each_int!(column.cells(), codes => {
+            Vec::from_iter(words.iter().map(|&word| (0, &[][..], self.row(word), codes[self.row(word) as usize].wide())))
+        });
+        rows.iter_mut().for_each(|row| row.1 = strings.get(row.3).as_bytes());
+        rows.iter().for_each(|row| crate::simd::prefetch(row.1, 0));
+        let shared = shared_prefix(rows.iter().map(|row| row.1));
+        rows.iter_mut().for_each(|row| row.0 = u128::from_be_bytes(leading(&row.1[shared..])));
+        rows.sort_unstable_by(|a, b| {
+            let by_text = a.0.cmp(&b.0).then_with(|| a.1.cmp(b.1));
+            let by_text = if *descending { by_text.reverse() } else { by_text };
+            by_text.then_with(|| self.compare(a.2, b.2)).then(a.2.cmp(&b.2))
+        });
+        words.iter_mut().zip(rows).for_each(|(word, row)| *word = row.2.into());
+    }
+
+    fn compare(&self, a: u32, b: u32) -> Ordering {
+        let (a, b) = (a as usize, b as usize);
         let by_key = |(column, descending): &(Column, bool)| {
             if column.is_null(a) || column.is_null(b) {
                 return column.is_null(a).cmp(&column.is_null(b));
@@ -150,9 +187,8 @@ impl Part {
         match (self.digits, column.strings()) {
             (Digits::Prefix(shared), Some(strings)) => each_int!(column.cells(), codes => {
                 each(words, row_mask, column.nulls(), |row| {
-                    let (text, mut bytes) = (&strings.get(codes[row].wide()).as_bytes()[shared..], [0; 8]);
-                    bytes[..text.len().min(8)].copy_from_slice(&text[..text.len().min(8)]);
-                    place(u64::from_be_bytes(bytes) ^ flip)
+                    let text = &strings.get(codes[row].wide()).as_bytes()[shared..];
+                    place(u64::from_be_bytes(leading(text)) ^ flip)
                 });
             }),
             (Digits::Number(bounds), _) => {
@@ -170,13 +206,16 @@ impl Part {
     }
 }
 
-/// The number of bytes that every value of a text column starts with.
-fn shared_prefix(column: &Column, strings: &Strings) -> usize {
-    debug_assert_eq!(column.ty(), Type::String);
-    let code = |row: usize| each_int!(column.cells(), codes => codes[row].wide());
-    let mut texts = (0..column.len())
-        .filter(|&row| !column.is_null(row))
-        .map(|row| strings.get(code(row)).as_bytes());
+/// The first bytes of `text`, padded with zeros.
+#[inline(always)]
+fn leading<const N: usize>(text: &[u8]) -> [u8; N] {
+    text.first_chunk()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)))
+}
+
+/// The number of bytes that all `texts` start with.
+fn shared_prefix<'a>(mut texts: impl Iterator<Item = &'a [u8]>) -> usize {
     let mut shared = texts.next().unwrap_or_default();
     while let Some(text) = texts.next().filter(|_| !shared.is_empty()) {
         shared = &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()];
