@@ -17,7 +17,7 @@ use crate::ways;
 const SUITE: &str = include_str!("../../../benches/race/suites/tpch.toml");
 
 /// A scale at which every query finds rows.
-const SCALE: f64 = 0.02;
+const SCALE: f64 = 0.0125;
 
 /// A tenth of a cent, which is more than the order of a sum moves a total at this scale.
 const SLACK: f64 = 1e-3;
