@@ -69,7 +69,7 @@ fn equal_text_alone_shares_a_code() {
     interner.intern_all(&mut strings, &from, &mut codes);
     for (row, code) in codes.into_iter().enumerate() {
         assert_eq!(code as usize, row % 40);
-        assert_eq!(interner.intern(&mut strings, &"\0".repeat(row % 40)), code);
+        assert_eq!(strings.get(code), "\0".repeat(row % 40));
     }
 }
 

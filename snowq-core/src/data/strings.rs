@@ -210,16 +210,10 @@ pub struct Interner {
 }
 
 impl Interner {
-    /// The code of `text` in `strings`, which gains it if it is new.
+    /// Replaces each of `codes`, which point into `from`, by the code of its text in `strings`,
+    /// which gains the text if it is new.
     ///
     /// `strings` must be the same list at each call, with fewer than 2^32 codes.
-    #[inline]
-    pub fn intern(&mut self, strings: &mut Strings, text: &str) -> i64 {
-        let found = self.find(&self.probe(text.as_bytes(), text.len()));
-        found.unwrap_or_else(|| self.intern_slowly(strings, text))
-    }
-
-    /// Replaces each of `codes`, which point into `from`, by [`intern`](Self::intern) of its string.
     pub fn intern_all(&mut self, strings: &mut Strings, from: &Strings, codes: &mut [i64]) {
         let (bytes, ends) = (&from.bytes[..], &from.ends[..]);
         let mut probes = [(Short::TOO_LONG, 0); 128];
@@ -262,11 +256,5 @@ impl Interner {
         let is_same = |entry: &(u64, u32)| entry.0 == hash && strings.get(entry.1.into()) == text;
         let entry = self.long.entry(hash, is_same, |entry| entry.0);
         entry.or_insert_with(|| (hash, strings.push(text) as u32)).get().1.into()
-    }
-
-    /// Forgets every string, to go with [`Strings::clear`].
-    pub fn clear(&mut self) {
-        self.short.clear();
-        self.long.clear();
     }
 }
