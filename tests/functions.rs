@@ -45,8 +45,9 @@ fn like(text: &str, pattern: &str) -> bool {
 #[test]
 fn patterns_match_each_row_alone_however_the_rows_are_selected() {
     let mut rng = Rng::with_seed(1);
-    let text =
-        |row: usize| (row % 11 > 0).then(|| word(&mut rng, &['a', 'b', 'c', 'é', '🦀'], row % 14));
+    let text = |row: usize| {
+        (!row.is_multiple_of(11)).then(|| word(&mut rng, &['a', 'b', 'c', 'é', '🦀'], row % 14))
+    };
     let texts = Vec::from_iter((0..300).map(text));
     let tables = tables(texts.iter().map(Option::as_deref));
     for round in 0..300 {
