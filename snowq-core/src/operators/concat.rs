@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use snowq_plan::{Plan, Schema};
 
-use crate::Result;
 use crate::data::{Batch, Bounds, Facts};
 use crate::eval::Restriction;
 use crate::exec::{BoxedOperator, Deferred, ExecutionContext, Extent, Operator};
 use crate::registry::BuildContext;
+use crate::{Error, Result};
 
 pub(super) fn create(
     _: &BuildContext<'_>,
@@ -29,6 +29,8 @@ pub(super) struct Concat {
     current: usize,
     /// Whether `seek` has been called, so that `next` must not move on by itself.
     is_confined: bool,
+    /// Why the input after the last of `inputs` cannot start. A limit may end the query before it.
+    failure: Option<Error>,
 }
 
 impl Concat {
@@ -38,8 +40,16 @@ impl Concat {
         schema: Schema,
         inputs: &mut Vec<BoxedOperator>,
     ) -> Result<BoxedOperator> {
-        let extents: Vec<Extent> =
-            inputs.iter_mut().map(|input| input.prepare(ctx)).collect::<Result<_>>()?;
+        let (mut extents, mut failure) = (vec![inputs[0].prepare(ctx)?], None);
+        for input in &mut inputs[1..] {
+            match input.prepare(ctx) {
+                Ok(extent) => extents.push(extent),
+                Err(error) => {
+                    failure = Some(error);
+                    break;
+                }
+            }
+        }
         let extent = Extent {
             morsels: extents[0].morsels,
             rows: extents.iter().map(|extent| extent.rows).sum(),
@@ -47,9 +57,10 @@ impl Concat {
         Ok(Box::new(Concat {
             schema,
             extent,
-            inputs: std::mem::take(inputs),
+            inputs: inputs.drain(..extents.len()).collect(),
             current: 0,
             is_confined: false,
+            failure,
         }))
     }
 }
@@ -65,8 +76,11 @@ impl Operator for Concat {
 
     fn next(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
         while !self.inputs[self.current].next(ctx, batch)? {
-            if self.is_confined || self.current + 1 == self.inputs.len() {
+            if self.is_confined {
                 return Ok(false);
+            }
+            if self.current + 1 == self.inputs.len() {
+                return self.failure.take().map_or(Ok(false), Err);
             }
             self.current += 1;
         }
@@ -102,7 +116,7 @@ impl Operator for Concat {
 
     fn fork(&self) -> Option<BoxedOperator> {
         let (schema, inputs) = (self.schema.clone(), vec![self.inputs[self.current].fork()?]);
-        Some(Box::new(Concat { schema, inputs, current: 0, ..*self }))
+        Some(Box::new(Concat { schema, inputs, current: 0, failure: None, ..*self }))
     }
 
     fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
@@ -116,6 +130,7 @@ impl Operator for Concat {
                 self.current += 1;
                 self.inputs[self.current].prepare(ctx).map(Some)
             }
+            None => self.failure.take().map_or(Ok(None), Err),
             phase => Ok(phase),
         }
     }

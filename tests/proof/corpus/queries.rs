@@ -300,6 +300,16 @@ corpus! {
 
     an_error_within_a_limit { t.select(y = id % n).limit(3) } => DivisionByZero
 
+    no_error_in_a_concat_past_a_limit { t.select(id).concat(t.filter(id > 2).aggregate(id = sum(id % n))).limit(2) }
+        => "select id from t limit 2"
+
+    an_error_in_the_second_of_a_concat { t.select(id).concat(t.aggregate(id = sum(id % n))) } => DivisionByZero
+
+    a_limit_reaches_the_second_of_a_concat { t.select(id).limit(1).concat(t.aggregate(id = sum(id % n))).limit(2) }
+        => DivisionByZero
+
+    the_first_of_a_concat_fails_first { t.select(y = big + 1).concat(t.aggregate(y = sum(id % n))) } => Overflow
+
     concat_matches_names { t.select(id, v = n).concat(t.filter(flag).select(v = price, id)) }
         => "select id, n::double as v from t union all select id, price from t where flag"
 
