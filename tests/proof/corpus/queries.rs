@@ -310,6 +310,16 @@ corpus! {
 
     the_first_of_a_concat_fails_first { t.select(y = big + 1).concat(t.aggregate(y = sum(id % n))) } => Overflow
 
+    no_error_in_a_shared_chain_past_its_limits {
+        let rests = t.select(id, y = id % n);
+        rests.limit(2).select(y).concat(rests.limit(1).select(y = id))
+    } => "(select id % n as y from t limit 2) union all (select id from t limit 1)"
+
+    an_error_in_a_shared_chain {
+        let rests = t.select(y = id % n);
+        rests.limit(2).concat(rests)
+    } => DivisionByZero
+
     concat_matches_names { t.select(id, v = n).concat(t.filter(flag).select(v = price, id)) }
         => "select id, n::double as v from t union all select id, price from t where flag"
 
