@@ -5,12 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use snowq::format::csv::{CsvFile, CsvOptions, RawCsv};
+use snowq::format::csv::{CsvFile, CsvOptions, RawCsv, Style};
+use snowq::format::escape;
 use snowq::plan::Type;
 use snowq::stored::STANDARD_INPUT;
 use snowq::{ExecutionContext, Result};
 
-use crate::report::Failure;
+use crate::report::{Failure, note};
 
 #[derive(Args)]
 #[command(next_help_heading = "Tables")]
@@ -30,9 +31,15 @@ pub struct Tables {
     /// The first row is data. Columns are named column_1, column_2 and so on
     #[arg(long)]
     no_header: bool,
-    /// Lines to pass over at the start of each file
-    #[arg(long, value_name = "LINES", default_value_t = 0)]
-    skip_rows: usize,
+    /// Lines to pass over at the start of each file [default: any titles above the header]
+    #[arg(long, value_name = "LINES")]
+    skip_rows: Option<usize>,
+    /// The encoding of files that have no BOM, such as windows-1252 [default: utf-8]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<String>,
+    /// How columns write numbers or dates, as in 'due:day-first,price:decimal-comma'
+    #[arg(long, value_name = "COLUMN:STYLE", value_delimiter = ',', value_parser = styled)]
+    style: Vec<(String, Style)>,
 }
 
 #[derive(Clone)]
@@ -87,6 +94,14 @@ fn delimiter(text: &str) -> Result<char, &'static str> {
     }
 }
 
+fn styled(text: &str) -> Result<(String, Style), String> {
+    let (column, style) = text.rsplit_once(':').ok_or("write a column, then `:` and a style")?;
+    match Style::ALL.into_iter().find(|known| known.name() == style.trim()) {
+        Some(style) => Ok((column.to_owned(), style)),
+        None => Err(format!("the styles are {}", Style::ALL.map(Style::name).join(", "))),
+    }
+}
+
 /// One entry of `--schema`.
 #[derive(Clone)]
 struct Declaration {
@@ -135,15 +150,22 @@ impl Tables {
         Ok(all)
     }
 
-    /// Reads the header of each file, and checks that `--schema` names only columns that exist.
+    /// Reads the header of each file, and checks that the flags name only columns that exist.
     pub fn open(&self, paths: &[NamedPath]) -> Result<Vec<(String, RawCsv)>, Failure> {
         let open = |NamedPath { name, path }: &NamedPath| {
-            let Tables { delimiter, no_header, skip_rows, .. } = *self;
-            let options = CsvOptions { delimiter, nulls: self.null.clone(), no_header, skip_rows };
+            let options = CsvOptions {
+                delimiter: self.delimiter,
+                nulls: self.null.clone(),
+                no_header: self.no_header,
+                skip_rows: self.skip_rows,
+                encoding: self.encoding.clone(),
+                styles: self.style.iter().cloned().collect(),
+            };
             let file = match is_standard_input(path) {
                 true => RawCsv::spool(path, io::stdin(), options)?,
                 false => RawCsv::open(path, options)?,
             };
+            print_notes(file.notes());
             Ok((name.clone(), file))
         };
         let files: Vec<_> = paths.iter().map(open).collect::<Result<_>>()?;
@@ -152,9 +174,12 @@ impl Tables {
                 file.distinct_names().iter().any(|column| entry.closeness(table, column).is_some())
             })
         };
-        match self.schema.iter().find(|entry| !is_used(entry)) {
-            Some(Declaration { columns, .. }) => Err(Failure::Usage(format!(
-                "--schema names {columns:?}, but no table has that column"
+        let exists = |column| files.iter().any(|(_, file)| file.distinct_names().contains(column));
+        let typed = self.schema.iter().find(|entry| !is_used(entry));
+        let styled = self.style.iter().find(|(column, _)| !exists(column));
+        match typed.map(|entry| ("schema", &entry.columns)).or(styled.map(|(c, _)| ("style", c))) {
+            Some((flag, column)) => Err(Failure::Usage(format!(
+                "--{flag} names {column:?}, but no table has that column"
             ))),
             None => Ok(files),
         }
@@ -168,14 +193,20 @@ impl Tables {
         needed: impl Fn(&str, &str) -> bool,
     ) -> Result<Vec<(String, CsvFile)>> {
         let typed = |(table, file): (String, RawCsv)| {
+            let printed = file.notes().len();
             let file = file.infer(ctx, |column| {
                 let fits =
                     self.schema.iter().filter_map(|e| Some((e.closeness(&table, column)?, e.ty)));
                 let declared = fits.max_by_key(|(closeness, _)| *closeness).map(|(_, ty)| ty);
                 declared.or((!needed(&table, column)).then_some(Type::String))
             })?;
+            print_notes(&file.notes()[printed..]);
             Ok((table, file))
         };
         files.into_iter().map(typed).collect()
     }
+}
+
+fn print_notes(notes: &[String]) {
+    notes.iter().for_each(|text| note(&format!("note: {}", escape(text))));
 }

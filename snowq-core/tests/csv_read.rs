@@ -97,9 +97,12 @@ fn every_dialect_gives_the_same_rows() {
     let expected = [[Int64(1), text("x")], [Null, Null], [Int64(2), text("y")]];
     for delimiter in [",", ";", "\t", "|"] {
         for newline in ["\n", "\r\n", "\r", "\r\r\n"] {
-            for file in
-                ["a,b\n1,x\n,\n2,y\n", "\u{feff}\"a\",b\n1,x\n,\n2,y", "\na,b\n\n1,x\n,\n2,y\n\n"]
-            {
+            for file in [
+                "a,b\n1,x\n,\n2,y\n",
+                "\u{feff}\"a\",b\n1,x\n,\n2,y",
+                "\na,b\n\n1,x\n,\n2,y\n\n",
+                "Title,\n\nSubtitle\na,b\n  \n1,x\n,\n \n \n2,y\n ",
+            ] {
                 let file = file.replace(',', delimiter).replace('\n', newline);
                 assert_eq!(read(&file, &[Type::Int64, Type::String]).unwrap(), expected);
             }
@@ -131,7 +134,7 @@ fn names_match_exactly_or_else_loosely() {
     assert_fails(read("a,c\n", &types), (1, "b"), "a, c", "no such column");
     assert_fails(read("a,B, b\n", &types), (1, "b"), "a, B,  b", "2 columns");
     assert_fails(read("\na,b,a\n", &types), (2, "a"), "a, b, a", "2 columns");
-    assert_fails(read("Report\na,b\n1,2\n", &types), (1, "a"), "Report", "no such column");
+    assert_eq!(read("Report\na,b\n1,2\n", &types).unwrap(), [[Int64(1), Int64(2)]]);
     assert!(read("\n", &types).unwrap_err().to_string().contains("empty"));
 }
 
@@ -147,7 +150,8 @@ fn malformed_rows_are_errors_even_in_skipped_columns() {
     fails(b"a,b\n1,\"x\n2,\"y\"\n3,z\n", (2, "b"), "\"x\\n2,\"y\"", "closing quote");
     fails(b"a,b\n1,x\n2,caf\xe9\n", (3, "b"), "caf\\xe9", "UTF-8");
     fails(b"a,\"b\n1,2\n", (1, "#2"), "\"b\\n1,2\\n", "never closed");
-    fails(b"\xff\xfea\0\n\0", (1, "#1"), "\\xff\\xfea\\u{0}", "UTF-8");
+    fails(b"\xe9,a\n", (1, "#1"), "\\xe9", "UTF-8");
+    fails(b"a,b\n \n1,2\n\t \n3\n", (5, "b"), "3", "1 field");
 }
 
 #[test]

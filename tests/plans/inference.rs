@@ -68,7 +68,7 @@ fn every_column_has_a_name_of_its_own() {
 #[test]
 fn lines_are_skipped_whatever_ends_them() {
     for end in ["\n", "\r\n", "\r"] {
-        let options = CsvOptions { skip_rows: 2, no_header: true, ..CsvOptions::default() };
+        let options = CsvOptions { skip_rows: Some(2), no_header: true, ..CsvOptions::default() };
         let text = "\"Title, unclosed\n\n1;2\n3;4\n".replace('\n', end);
         let table = infer(&text, options.clone()).unwrap().load(&ExecutionContext::new()).unwrap();
         assert_eq!(table.schema()[1].name, "column_2");

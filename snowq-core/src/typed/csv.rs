@@ -28,6 +28,11 @@ impl<T: Schema> Csv<T> {
         Csv { file: self.file.null(marker), ..self }
     }
 
+    /// What was decided about the file that its user may not expect, such as skipped titles.
+    pub fn notes(&self) -> &[String] {
+        self.file.notes()
+    }
+
     /// Reads every row, on all cores.
     pub fn load(&self) -> Result<Table<T>> {
         self.load_with(&ExecutionContext::new())

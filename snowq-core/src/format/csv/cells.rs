@@ -1,10 +1,12 @@
 //! Parses one column of the indexed rows into an array, by the rules for nulls.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use memchr::memchr_iter;
 use snowq_plan::{Field, Type};
 
+use super::Style;
 use super::fault::Fault;
 use super::index::Index;
 use super::values::{Bools, Dates, Doubles, Ints, Nulls, Spelling, Timestamps};
@@ -25,12 +27,14 @@ pub(super) struct Rows<'a> {
     pub index: &'a Index,
     /// What means null in every column.
     pub markers: &'a [String],
+    pub styles: &'a BTreeMap<String, Style>,
 }
 
 /// Why a cell has no place in its column.
 enum Misfit {
     Null,
     Not(&'static str),
+    NotIn(Style),
 }
 
 impl Rows<'_> {
@@ -49,6 +53,7 @@ impl Rows<'_> {
         let reason = match misfit {
             Misfit::Null => "the cell is null; make the field an `Option` to allow that".to_owned(),
             Misfit::Not(expected) => format!("expected {expected}"),
+            Misfit::NotIn(style) => format!("expected {} in the style {}", field.ty, style.name()),
         };
         Some((row, Fault { span: self.index.span(row, place), field: Some(place), reason }))
     }
@@ -61,8 +66,10 @@ impl Rows<'_> {
     ) -> Result<(), (usize, Misfit)> {
         let column = out.reset::<S::Value>(field.ty);
         column.values.resize(self.index.len(), S::Value::default());
+        let style = self.styles.get(&field.name).copied();
         // A marker such as -999 must not be taken for a value.
-        let is_quick = self.markers.iter().all(|marker| S::parse(trim(marker)).is_none());
+        let is_quick =
+            style.is_none() && self.markers.iter().all(|marker| S::parse(trim(marker)).is_none());
         let (mut strip, mut missed) = (Strip::new(), [1; STRIP]);
         for (values, first) in column.values.chunks_mut(STRIP).zip((0..).step_by(STRIP)) {
             if is_quick {
@@ -78,7 +85,7 @@ impl Rows<'_> {
             for at in memchr_iter(1, &missed[..values.len()]) {
                 let row = first + at;
                 let cell = inside_quotes(self.bytes, self.index.span(row, place));
-                let value = self.value::<S>(cell).map_err(|misfit| (row, misfit))?;
+                let value = self.value::<S>(cell, style).map_err(|misfit| (row, misfit))?;
                 values[at] = value.unwrap_or_default();
                 if value.is_none() {
                     self.set_null(field, &mut column.nulls, row)?;
@@ -114,13 +121,23 @@ impl Rows<'_> {
         count
     }
 
-    fn value<S: Spelling>(&self, cell: Range<usize>) -> Result<Option<S::Value>, Misfit> {
+    fn value<S: Spelling>(
+        &self,
+        cell: Range<usize>,
+        style: Option<Style>,
+    ) -> Result<Option<S::Value>, Misfit> {
         let cell = self.bytes[cell].trim_ascii();
         if cell.is_empty() || self.is_marker(cell) {
             return Ok(None);
         }
-        match S::parse(cell) {
-            None if !is_usual_null(cell) => Err(Misfit::Not(S::EXPECTED)),
+        let value = match style {
+            Some(style) => style.plain(cell).and_then(|cell| S::parse(cell.as_bytes())),
+            None => S::parse(cell),
+        };
+        match value {
+            None if !is_usual_null(cell) => {
+                Err(style.map_or(Misfit::Not(S::EXPECTED), Misfit::NotIn))
+            }
             value => Ok(value),
         }
     }

@@ -9,12 +9,11 @@ use super::cells::unquote;
 use super::fault::excerpt;
 use super::index::Index;
 use super::input::Input;
+use super::layout::{find_delimiter, skip_lines, title_lines};
 use super::masks::{Dialect, is_break};
 use super::split::{Block, MAX_ROW_BYTES};
 use crate::{Error, Result};
 
-/// The delimiters that are found without being named. A tie goes to the earlier.
-pub(super) const DELIMITERS: [u8; 4] = *b",;\t|";
 pub(super) const BOM: &str = "\u{feff}";
 /// The bytes that are read at first, which also give the usual length of a row.
 const SAMPLE_BYTES: usize = 64 << 10;
@@ -25,6 +24,10 @@ const SHOWN_NAMES: usize = 100;
 pub(super) struct Header {
     pub names: Vec<String>,
     pub dialect: Dialect,
+    /// The lines that are passed over, whether given or found to be titles.
+    pub skipped_lines: usize,
+    /// What was decided about the file that its user may not expect.
+    pub notes: Vec<String>,
     /// The line that the header starts on.
     line: u64,
     /// The offset and the line at which the rows start.
@@ -60,7 +63,19 @@ impl Header {
         options: &CsvOptions,
     ) -> Result<Option<Header>> {
         let text = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes);
-        let skipped = skip_lines(text, options.skip_rows);
+        let mut notes = Vec::new();
+        let mut note = |what: &str| notes.push(format!("{}: {what}", input.path().display()));
+        let skipped_lines = match options.skip_rows {
+            None if !options.no_header => title_lines(text, delimiter),
+            given => given.unwrap_or(0),
+        };
+        if options.skip_rows.is_none() && skipped_lines > 0 {
+            let line = skipped_lines + 1;
+            note(&format!(
+                "the header is on line {line}, and the titles above it are skipped; --skip-rows overrides that"
+            ));
+        }
+        let skipped = skip_lines(text, skipped_lines);
         let Some(start) = (skipped..text.len()).find(|&at| !is_break(text[at])) else {
             let empty = io::Error::other(match skipped {
                 0 => "the file is empty, so it has no header",
@@ -68,7 +83,14 @@ impl Header {
             });
             return if is_all { Err(input.error(empty)) } else { Ok(None) };
         };
-        let delimiter = delimiter.unwrap_or_else(|| commonest_delimiter(&text[start..]));
+        let (delimiter, rival) =
+            delimiter.map_or_else(|| find_delimiter(&text[start..]), |given| (given, None));
+        if let Some(rival) = rival {
+            let (chosen, rival) = (char::from(delimiter), char::from(rival));
+            note(&format!(
+                "fields are divided at {chosen:?}, but {rival:?} fits too; see --delimiter"
+            ));
+        }
         let mut block = Block::of(text, Dialect { delimiter, newline: b'\n' });
         let first = block.rows.start;
         let mut index = Index::default();
@@ -100,6 +122,8 @@ impl Header {
         Ok(Some(Header {
             names: (0..index.width()).map(name).collect(),
             dialect: block.dialect,
+            skipped_lines,
+            notes,
             line: block.line_at(first + start),
             data_offset: (bytes.len() - text.len() + data) as u64,
             data_line: block.line_at(first + data),
@@ -138,18 +162,6 @@ pub(super) fn numbered(place: usize) -> String {
     format!("column_{}", place + 1)
 }
 
-/// The offset after the first `lines` lines of `text`, whatever quotes they hold.
-fn skip_lines(text: &[u8], lines: usize) -> usize {
-    let mut rest = text;
-    for _ in 0..lines {
-        let Some(end) = rest.iter().position(|&byte| is_break(byte)) else { return text.len() };
-        let returns = rest[end..].iter().take_while(|&&byte| byte == b'\r').count();
-        let has_newline = rest.get(end + returns) == Some(&b'\n');
-        rest = &rest[end + 1 + if has_newline { returns } else { 0 }..];
-    }
-    text.len() - rest.len()
-}
-
 fn check_delimiter(input: &Input, given: char) -> Result<u8> {
     if given.is_ascii() && !"\0\"\r\n".contains(given) {
         return Ok(given as u8);
@@ -158,24 +170,4 @@ fn check_delimiter(input: &Input, given: char) -> Result<u8> {
         "{given:?} cannot separate fields: use an ASCII character that is not a quote or a line break"
     );
     Err(input.error(io::Error::new(io::ErrorKind::InvalidInput, reason)))
-}
-
-/// The one of [`DELIMITERS`] that the first row of `text` has most often outside quotes.
-fn commonest_delimiter(text: &[u8]) -> u8 {
-    let mut counts = [0usize; DELIMITERS.len()];
-    let (mut inside, mut may_open) = (false, true);
-    for &byte in text {
-        if byte == b'"' && (inside || may_open) {
-            (inside, may_open) = (!inside, true);
-        } else if !inside {
-            if is_break(byte) {
-                break;
-            }
-            let candidate = DELIMITERS.iter().position(|&delimiter| delimiter == byte);
-            candidate.inspect(|&candidate| counts[candidate] += 1);
-            may_open = candidate.is_some();
-        }
-    }
-    let best = DELIMITERS.into_iter().zip(counts).rev().max_by_key(|&(_, count)| count);
-    best.map_or(b',', |(delimiter, _)| delimiter)
 }

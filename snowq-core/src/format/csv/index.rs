@@ -177,10 +177,16 @@ impl Index {
 
         let rest = &ends[rows * width..];
         if let Some(last) = rest.iter().position(ends_row) {
+            let end = rest[last] as usize;
+            // A line of spaces is blank. The next call goes on after it.
+            if last == 0 && text[next..end].trim_ascii().is_empty() {
+                self.next = skip_breaks(end);
+                return None;
+            }
             let fields = if last == 0 { "field" } else { "fields" };
             let reason = format!("the row has {} {fields}, but the header has {width}", last + 1);
             let field = Some(width.min(last + 1));
-            return Some(Fault { span: next..rest[last] as usize, field, reason });
+            return Some(Fault { span: next..end, field, reason });
         }
         let (end, reason) = match stop.trailing {
             Some(at) => (
@@ -203,7 +209,9 @@ impl Index {
         };
         let at = self.ends[..self.fields].partition_point(|&end| end as usize <= bad);
         let (row, field) = (at / self.width, at % self.width);
-        let reason = "the text is not UTF-8; save the file as uncompressed UTF-8".to_owned();
+        let reason =
+            "the text is not UTF-8; name its encoding with --encoding, or save it as UTF-8"
+                .to_owned();
         let fault = Fault { span: self.span(row, field), field: Some(field), reason };
         self.truncate(row);
         (self.check_text(block, from).0, Some(fault))

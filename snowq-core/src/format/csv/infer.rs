@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use snowq_plan::{Field, Schema, Type};
 
 use super::cells::{inside_quotes, is_marker, is_usual_null};
+use super::doubts::{self, Doubt};
 use super::header::numbered;
 use super::index::Index;
 use super::split::{Block, Splitter};
@@ -19,7 +20,7 @@ use crate::exec::{ExecutionContext, Slot};
 use crate::{Error, Result};
 
 /// A set of kinds of cell. A null has none.
-type Kinds = u8;
+pub(super) type Kinds = u8;
 
 /// An integer that is exact as a Double.
 const INTEGER: Kinds = 1;
@@ -45,12 +46,12 @@ const TYPES: [(Type, Kinds); 6] = [
 ];
 
 /// The rows that are indexed at a time: few enough for the index to stay in cache.
-const INDEXED_ROWS: usize = 512;
+pub(super) const INDEXED_ROWS: usize = 512;
 
 /// The fewest digits that make `+441632960000` a telephone number, whose sign must be kept.
 const TELEPHONE_DIGITS: usize = 8;
 
-fn type_of(kinds: Kinds) -> Type {
+pub(super) fn type_of(kinds: Kinds) -> Type {
     TYPES.iter().find(|(_, held)| kinds & !held == 0).map_or(Type::String, |(ty, _)| *ty)
 }
 
@@ -94,9 +95,9 @@ impl RawCsv {
     /// Takes every column, under its [distinct name](Self::distinct_names) and as nullable.
     ///
     /// A column has the type that `given` says for its name, or else one that loses nothing of any
-    /// cell in the file.
+    /// cell in the file. It takes a [`Style`](super::Style) that its cells prove, with a note.
     pub fn infer(
-        self,
+        mut self,
         ctx: &ExecutionContext,
         given: impl Fn(&str) -> Option<Type>,
     ) -> Result<CsvFile> {
@@ -107,10 +108,23 @@ impl RawCsv {
         if !is_settled(&kinds) {
             kinds = Survey::run(&self, ctx, &kinds)?;
         }
-        let field = |((name, ty), kinds): ((_, Option<Type>), _)| {
-            Field::nullable(name, ty.unwrap_or(type_of(kinds)))
-        };
-        self.with_distinct_schema(Schema::new(names.into_iter().zip(given).zip(kinds).map(field)))
+        let mut types =
+            Vec::from_iter(given.iter().zip(kinds).map(|(ty, kinds)| ty.unwrap_or(type_of(kinds))));
+        let inferred = (0..names.len()).filter(|&place| given[place].is_none());
+        let mut doubts = Vec::from_iter(inferred.filter_map(|place| {
+            let style = self.options.styles.get(&names[place]).copied();
+            Doubt::about(&self, place, types[place], style)
+        }));
+        doubts::examine(&self, &mut doubts)?;
+        for doubt in doubts {
+            let (place, name) = (doubt.place, &names[doubt.place]);
+            let verdict = doubt.verdict(&self, name);
+            types[place] = verdict.ty;
+            self.options.styles.extend(verdict.style.map(|style| (name.clone(), style)));
+            self.notes.extend(verdict.note);
+        }
+        let fields = names.into_iter().zip(types).map(|(name, ty)| Field::nullable(name, ty));
+        self.with_distinct_schema(Schema::new(fields))
     }
 }
 
@@ -258,7 +272,7 @@ fn quick_time(text: &[u8; 20], len: usize) -> Option<Kinds> {
 
 /// The kind of a cell that has no quotes around it.
 #[inline(never)]
-fn kind(cell: &[u8], markers: &[String]) -> Kinds {
+pub(super) fn kind(cell: &[u8], markers: &[String]) -> Kinds {
     let cell = cell.trim_ascii();
     if is_usual_null(cell) || is_marker(markers, cell) {
         0

@@ -33,6 +33,19 @@ impl Input {
         Ok(Input { path: path.to_owned(), file })
     }
 
+    /// The bytes in order, from the first.
+    #[cfg(feature = "decode")]
+    pub fn into_reader(mut self) -> Result<File> {
+        io::Seek::rewind(&mut self.file).map_err(|source| self.error(source))?;
+        Ok(self.file)
+    }
+
+    /// The bytes of `file`, under the same name.
+    #[cfg(feature = "decode")]
+    pub fn replaced_by(self, file: File) -> Self {
+        Input { file, ..self }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -7,18 +7,23 @@
 //! ```
 
 mod cells;
+mod decode;
+mod doubts;
 mod fault;
 mod header;
 mod index;
 mod infer;
 mod input;
+mod layout;
 mod masks;
 mod scan;
 mod split;
+mod style;
 mod values;
 mod words;
 mod write;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,6 +32,7 @@ use snowq_plan::Schema;
 
 use self::header::Header;
 use self::input::Input;
+pub use self::style::Style;
 pub use self::write::{write_header, write_rows, write_table};
 use crate::data::DynTable;
 use crate::exec::{self, BoxedOperator, ExecutionContext, SourceOperator};
@@ -42,8 +48,14 @@ pub struct CsvOptions {
     pub nulls: Vec<String>,
     /// Whether the first row is data. The columns are then `column_1`, `column_2` and so on.
     pub no_header: bool,
-    /// The lines to pass over at the start of the file.
-    pub skip_rows: usize,
+    /// The lines to pass over at the start of the file. `None` passes over titles, with a note.
+    pub skip_rows: Option<usize>,
+    /// The label of the text's encoding, such as `windows-1252`. It needs the `decode` feature.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+    /// The columns whose numbers or dates are not spelt plainly, by their names in the schema.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub styles: BTreeMap<String, Style>,
 }
 
 /// An open CSV file whose header is read, but whose columns have no types yet.
@@ -52,6 +64,7 @@ pub struct RawCsv {
     input: Arc<Input>,
     header: Arc<Header>,
     options: CsvOptions,
+    notes: Vec<String>,
 }
 
 impl RawCsv {
@@ -70,13 +83,20 @@ impl RawCsv {
     }
 
     fn of(input: Input, options: CsvOptions) -> Result<Self> {
+        let input = decode::plain(input, options.encoding.as_deref())?;
         let (header, _) = Header::read(&input, &options)?;
-        Ok(RawCsv { input: Arc::new(input), header: Arc::new(header), options })
+        let notes = header.notes.clone();
+        Ok(RawCsv { input: Arc::new(input), header: Arc::new(header), options, notes })
     }
 
     /// The names in the header, as they are spelt there.
     pub fn names(&self) -> &[String] {
         &self.header.names
+    }
+
+    /// What was decided about the file that its user may not expect, such as skipped titles.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// The character between fields.
@@ -138,7 +158,14 @@ impl CsvFile {
 
     /// The options, with all that was found from the file spelt out.
     pub fn fixed_options(&self) -> CsvOptions {
-        CsvOptions { delimiter: Some(self.raw.delimiter()), ..self.options().clone() }
+        let (delimiter, skip_rows) =
+            (Some(self.raw.delimiter()), Some(self.raw.header.skipped_lines));
+        CsvOptions { delimiter, skip_rows, ..self.options().clone() }
+    }
+
+    /// The [notes](RawCsv::notes) on the file, then those on the types that were inferred.
+    pub fn notes(&self) -> &[String] {
+        self.raw.notes()
     }
 
     /// Parses every cell of the schema's columns into a table.

@@ -37,7 +37,7 @@ pub(super) struct CsvScan {
 
 impl CsvScan {
     pub fn new(file: &CsvFile, columns: &[usize]) -> Result<Self> {
-        let RawCsv { input, header, options } = &file.raw;
+        let RawCsv { input, header, options, .. } = &file.raw;
         let (header_now, row_bytes) = Header::read(input, options)?;
         if header_now != **header {
             return Err(input.error(io::Error::other("the header changed after it was read")));
@@ -64,7 +64,8 @@ impl CsvScan {
         (self.next, self.fault) = (self.index.next(), fault);
         loop {
             let (bytes, index, markers) = (&self.block.bytes[..], &self.index, &file.options.nulls);
-            let rows = Rows { bytes, text, text_offset, index, markers };
+            let rows =
+                Rows { bytes, text, text_offset, index, markers, styles: &file.options.styles };
             let columns = batch.start(schema.len(), index.len()).iter_mut();
             let misfits = columns
                 .zip(schema.iter().zip(positions))

@@ -9,7 +9,8 @@ use std::path::Path;
 
 use snowq_plan::Schema;
 
-use super::header::{BOM, DELIMITERS};
+use super::header::BOM;
+use super::layout::DELIMITERS;
 use super::masks::is_break;
 use crate::Result;
 use crate::data::{Batch, DynTable};

@@ -1,0 +1,106 @@
+//! What the first lines of a file say about its delimiter, and about where its header is.
+
+use memchr::memchr_iter;
+
+use super::masks::is_break;
+
+/// The delimiters that are found without being named. A tie goes to the earlier.
+pub(super) const DELIMITERS: [u8; 4] = *b",;\t|";
+/// The rows that a delimiter must divide alike to be taken over a commoner one.
+const COMPARED_ROWS: usize = 10;
+/// The most lines that are looked at for titles.
+const TITLE_LINES: usize = 30;
+
+/// The delimiter of the rows in `text`, and any commoner one that divides them as evenly.
+pub(super) fn find_delimiter(text: &[u8]) -> (u8, Option<u8>) {
+    let rows = count_delimiters(text);
+    let Some(first) = rows.first() else { return (b',', None) };
+    let is_even =
+        |at: usize| first[at] > 0 && rows.len() > 1 && rows.iter().all(|row| row[at] == first[at]);
+    let commonest = (0..DELIMITERS.len()).rev().max_by_key(|&at| first[at]).unwrap_or_default();
+    // Commas turn up inside names and numbers far more often than tabs and semicolons do.
+    let rarer = (0..DELIMITERS.len()).rfind(|&at| b";\t".contains(&DELIMITERS[at]) && is_even(at));
+    match rarer {
+        Some(at) if DELIMITERS[commonest] == b',' => {
+            (DELIMITERS[at], is_even(commonest).then_some(b','))
+        }
+        _ => (DELIMITERS[commonest], None),
+    }
+}
+
+/// How often each of the first rows that are not blank has each of [`DELIMITERS`] outside quotes.
+fn count_delimiters(text: &[u8]) -> Vec<[usize; DELIMITERS.len()]> {
+    let mut rows = Vec::new();
+    let (mut inside, mut may_open, mut is_row_start) = (false, true, true);
+    for &byte in text {
+        if !inside && is_break(byte) {
+            (may_open, is_row_start) = (true, true);
+            continue;
+        }
+        if std::mem::take(&mut is_row_start) {
+            if rows.len() == COMPARED_ROWS {
+                break;
+            }
+            rows.push([0; DELIMITERS.len()]);
+        }
+        if byte == b'"' && (inside || may_open) {
+            (inside, may_open) = (!inside, true);
+        } else if !inside {
+            let candidate = DELIMITERS.iter().position(|&delimiter| delimiter == byte);
+            if let (Some(candidate), Some(counts)) = (candidate, rows.last_mut()) {
+                counts[candidate] += 1;
+            }
+            may_open = candidate.is_some();
+        }
+    }
+    rows
+}
+
+/// The number of lines above the header, if they are titles, and otherwise 0.
+///
+/// A title has one cell, perhaps padded with delimiters. A header has more, does not start with a
+/// number, and is followed by a row of its width.
+pub(super) fn title_lines(text: &[u8], given: Option<u8>) -> usize {
+    let mut start = 0;
+    for lines in 0..=TITLE_LINES {
+        let (above, rest) = text.split_at(start);
+        start += skip_lines(rest, 1);
+        let is_quoted = memchr_iter(b'"', above).count() % 2 == 1;
+        if is_quoted || rest.first().is_none_or(|&byte| is_break(byte)) {
+            continue;
+        }
+        let delimiter = given.unwrap_or_else(|| find_delimiter(rest).0);
+        let mut below = records(rest, delimiter);
+        let Some(header) = below.next().filter(has_later_cell) else { continue };
+        let is_blank = |row: &csv::ByteRecord| row.len() == 1 && row[0].trim_ascii().is_empty();
+        if below.find(|row| !is_blank(row)).is_some_and(|row| row.len() == header.len()) {
+            let is_data = fast_float2::parse::<f64, _>(header[0].trim_ascii()).is_ok();
+            let are_titles = !records(above, delimiter).any(|row| has_later_cell(&row));
+            let has_text = above.iter().any(|&byte| !is_break(byte));
+            return if has_text && are_titles && !is_data { lines } else { 0 };
+        }
+    }
+    0
+}
+
+fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = csv::ByteRecord> {
+    let mut reader = csv::ReaderBuilder::new();
+    reader.delimiter(delimiter).has_headers(false).flexible(true);
+    reader.from_reader(text).into_byte_records().flatten()
+}
+
+fn has_later_cell(row: &csv::ByteRecord) -> bool {
+    row.iter().skip(1).any(|cell| !cell.trim_ascii().is_empty())
+}
+
+/// The offset after the first `lines` lines of `text`, whatever quotes they hold.
+pub(super) fn skip_lines(text: &[u8], lines: usize) -> usize {
+    let mut rest = text;
+    for _ in 0..lines {
+        let Some(end) = rest.iter().position(|&byte| is_break(byte)) else { return text.len() };
+        let returns = rest[end..].iter().take_while(|&&byte| byte == b'\r').count();
+        let has_newline = rest.get(end + returns) == Some(&b'\n');
+        rest = &rest[end + 1 + if has_newline { returns } else { 0 }..];
+    }
+    text.len() - rest.len()
+}
