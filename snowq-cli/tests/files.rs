@@ -40,15 +40,16 @@ fn titles_are_skipped_with_a_note() {
     for titles in ["Sales\nMay\n", "Sales;\n;\n", "Sales, May\n\n", "\"Sales;\nMay; June\"\n"] {
         assert_reads(format!("{titles}a;b\n1;2\n"), "", "a,b\n1,2\n", "header is on line 3");
     }
-    assert_reads("a\nb;c\nd;e\n", "--skip-rows 0", "a\nb;c\nd;e\n", "");
+    assert_reads("a\nb;c\nd;e\n", "--skip-rows 0", "a\n\"b;c\"\n\"d;e\"\n", "");
     assert_refused("price\n1,5\n2,5\n", "", "line 2");
 }
 
 #[test]
 fn a_first_line_that_can_be_the_header_is() {
-    for file in ["a,b\nx;y;z,1\np;q;r,2\n", "a\nb\nc;d\n", "a\n\"x\nb,c\nd,e\nf\"\n"] {
+    for file in ["a,b\nx;y;z,1\np;q;r,2\n", "a\n\"x\nb,c\nd,e\nf\"\n"] {
         assert_reads(file, "", file, "");
     }
+    assert_reads("a\nb\nc;d\n", "", "a\nb\n\"c;d\"\n", "");
     assert_reads(",a\nx,1\ny,2\n", "", "column_1,a\nx,1\ny,2\n", "");
     assert_reads("a,\n1,x\n2,y\n", "", "a,column_2\n1,x\n2,y\n", "");
 }

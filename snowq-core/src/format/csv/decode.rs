@@ -32,8 +32,8 @@ pub(super) fn plain(mut input: Input, encoding: Option<&str>) -> Result<Input> {
     match encoding.or(UTF_16.iter().any(|bom| start.starts_with(bom)).then_some("utf-16")) {
         Some(label) => convert::decode(input, label),
         // UTF-16 without a BOM can be valid UTF-8.
-        None if start.contains(&0) => refuse(
-            "the file starts with zero bytes; if it is UTF-16, say so with --encoding".to_owned(),
+        None if matches!(start[..], [0, _, 0, ..] | [_, 0, _, 0, ..]) => refuse(
+            "every other byte is zero; add --encoding utf-16le or --encoding utf-16be".to_owned(),
         ),
         None => Ok(input),
     }

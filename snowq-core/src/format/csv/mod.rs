@@ -70,7 +70,7 @@ pub struct RawCsv {
 impl RawCsv {
     /// Opens a file and reads its header. A pipe is first copied to a temporary file.
     pub fn open(path: impl AsRef<Path>, options: CsvOptions) -> Result<Self> {
-        RawCsv::of(Input::open(path.as_ref())?, options)
+        RawCsv::decoded(Input::open(path.as_ref())?, options)
     }
 
     /// Copies `reader` to a temporary file, and opens that. Errors call it `name`.
@@ -79,14 +79,17 @@ impl RawCsv {
         reader: impl std::io::Read,
         options: CsvOptions,
     ) -> Result<Self> {
-        RawCsv::of(Input::spool(name.as_ref(), reader)?, options)
+        RawCsv::decoded(Input::spool(name.as_ref(), reader)?, options)
     }
 
-    fn of(input: Input, options: CsvOptions) -> Result<Self> {
-        let input = decode::plain(input, options.encoding.as_deref())?;
+    fn decoded(input: Input, options: CsvOptions) -> Result<Self> {
+        RawCsv::of(Arc::new(decode::plain(input, options.encoding.as_deref())?), options)
+    }
+
+    fn of(input: Arc<Input>, options: CsvOptions) -> Result<Self> {
         let (header, _) = Header::read(&input, &options)?;
         let notes = header.notes.clone();
-        Ok(RawCsv { input: Arc::new(input), header: Arc::new(header), options, notes })
+        Ok(RawCsv { input, header: Arc::new(header), options, notes })
     }
 
     /// The names in the header, as they are spelt there.
@@ -129,8 +132,14 @@ impl CsvFile {
     pub const DEFAULT_CHUNK_SIZE: usize = 1 << 20;
 
     /// Opens a file with the default options, and finds the columns of `schema` in its header.
+    ///
+    /// A first line that looks like a title is the header if only it has those columns.
     pub fn open(path: impl AsRef<Path>, schema: Schema) -> Result<Self> {
-        RawCsv::open(path, CsvOptions::default())?.with_schema(schema)
+        let raw = RawCsv::open(path, CsvOptions::default())?;
+        raw.clone().with_schema(schema.clone()).or_else(|error| {
+            let options = CsvOptions { skip_rows: Some(0), ..CsvOptions::default() };
+            RawCsv::of(raw.input, options).and_then(|raw| raw.with_schema(schema)).or(Err(error))
+        })
     }
 
     /// Reads `marker` as null in every column, those of text included.

@@ -47,7 +47,7 @@ pub fn write_header(schema: &Schema, mut out: impl Write) -> io::Result<()> {
     let (mut line, mut quoter) = (Vec::new(), Quoter::default());
     for name in schema.iter().map(|field| &field.name) {
         // A reader finds the delimiter in this line, and drops a BOM before it.
-        let misleads = name.starts_with(BOM) || name.bytes().any(|byte| DELIMITERS.contains(&byte));
+        let misleads = name.starts_with(BOM) || has_delimiter(name);
         quoter.write(name, misleads || needs_quotes(name), &mut line)?;
         line.push(b',');
     }
@@ -73,7 +73,9 @@ fn format_rows(columns: &Columns<'_>, len: usize, text: &mut Vec<u8>) -> io::Res
                 _ if nulls.is_some_and(|nulls| nulls[row] != 0) => {}
                 CellText::String(codes, strings) => {
                     let cell = strings.get(codes[row]);
-                    quoter.write(cell, needs_quotes(cell), text)?;
+                    // A lone column's name would be a title above a row that has a delimiter.
+                    let misleads = columns.len() == 1 && has_delimiter(cell);
+                    quoter.write(cell, misleads || needs_quotes(cell), text)?;
                 }
                 _ => cells.write(row, text),
             }
@@ -83,6 +85,10 @@ fn format_rows(columns: &Columns<'_>, len: usize, text: &mut Vec<u8>) -> io::Res
         text.push(b'\n');
     }
     Ok(())
+}
+
+fn has_delimiter(text: &str) -> bool {
+    text.bytes().any(|byte| DELIMITERS.contains(&byte))
 }
 
 #[inline]
