@@ -65,3 +65,7 @@ pub mod __private {
         type Unknown;
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

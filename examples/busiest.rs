@@ -1,4 +1,4 @@
-//! Volume-weighted prices from `data/ticks.csv`, or from the file that is named.
+//! The program in the README: the busiest symbols in `data/ticks.csv`.
 
 use snowq::{Query, Schema, Source, Table};
 
@@ -10,17 +10,18 @@ struct Trade {
 }
 
 #[snowq::query]
-fn volume(trades: Source<Trade>, min_size: i64) -> Query<Volume> {
+fn busiest(trades: Source<Trade>, min_size: i64) -> Query<Busiest> {
     trades
         .filter(size >= min_size && price.is_some())
         .group_by(symbol)
         .aggregate(n = count(), vwap = sum(price * size) / sum(size))
+        .sort(desc(n))
+        .limit(5)
 }
 
 fn main() -> Result<(), snowq::Error> {
-    let path = std::env::args().nth(1).unwrap_or_else(|| "data/ticks.csv".into());
-    let trades = Table::<Trade>::read_csv(path)?;
-    let result: Table<Volume> = volume(&trades, 100).collect()?;
-    println!("{result}");
+    let trades = Table::<Trade>::read_csv("data/ticks.csv")?;
+    let top: Table<Busiest> = busiest(&trades, 100).collect()?; // the macro defines `Busiest`
+    println!("{top}");
     Ok(())
 }
