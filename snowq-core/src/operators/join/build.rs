@@ -114,11 +114,15 @@ impl Rows {
 fn comparable(column: &Column, probe: &Facts, extent: Extent) -> (Column, Facts) {
     let mut facts = Facts::of_type(column.ty(), false);
     let mut key = column.clone();
+    // How many strings other text has depends on which threads stored it.
+    let lookups = |own: &Strings| {
+        column.len().min(if own.is_dictionary() { own.count() } else { usize::MAX })
+    };
     match (column.strings(), &probe.dictionary) {
         (None, _) if column.ty() == Type::Double => key.overwrite().decode(column, None),
         (None, _) => {}
         (Some(own), Some(other)) if Arc::ptr_eq(own, other) => {}
-        (Some(own), Some(other)) if own.count().min(column.len()) <= extent.rows / 8 => {
+        (Some(own), Some(other)) if lookups(own) <= extent.rows / 8 => {
             key = recoded(column, own, other)
         }
         (Some(_), _) => return (key, facts),

@@ -17,6 +17,9 @@ use crate::exec::{ExecutionContext, Extent, Operator, Transform};
 use crate::kernels::FusedKernels;
 use crate::simd;
 
+/// The lists of more build rows than this are fetched ahead.
+const CACHED_ROWS: usize = 1 << 16;
+
 struct Finder(Box<dyn Index>);
 
 impl Clone for Finder {
@@ -177,6 +180,10 @@ impl Probe {
                 build_rows.extend_mapped(rows, Some(ids), |row| row);
             }
             Rows::Lists { starts, rows } => {
+                if (hit, done) == (0, 0) && rows.len() > CACHED_ROWS {
+                    ids.iter().for_each(|&id| simd::prefetch(starts, id as usize));
+                    ids.iter().for_each(|&id| simd::prefetch(rows, starts[id as usize] as usize));
+                }
                 let (limit, mut count) = (self.batch_size, 0);
                 probe_rows.resize(limit + COPIED, 0);
                 build_rows.resize(limit + COPIED, 0);

@@ -5,11 +5,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use snowq_plan::{Schema, SortKey};
+use snowq_plan::{Schema, SortKey, Type};
 
 use super::order::Order;
 use crate::Result;
-use crate::data::{Batch, Buffer, DynTable, Facts};
+use crate::data::{
+    Batch, Buffer, Coding, Column, ColumnBuilder, DynTable, Facts, IntCell, Storage, each_int,
+};
 use crate::exec::{ExecutionContext, Extent, MorselReader, Slot};
 use crate::keys::Partitioner;
 
@@ -43,7 +45,14 @@ impl Sorted {
     /// The rows of `table`, which has at most one block, in the order of `keys`.
     pub fn new(ctx: &ExecutionContext, table: DynTable, keys: &[SortKey]) -> Sorted {
         let (batch, len) = (table.as_batch(), table.len());
-        let order = Order::new(&batch, keys);
+        let mut keyed = batch.clone();
+        for key in keys
+            .iter()
+            .filter(|key| len > RANGE_ROWS && table.schema()[key.column].ty == Type::Double)
+        {
+            keyed.columns_mut()[key.column] = fewest_digits(&batch.columns()[key.column]);
+        }
+        let order = Order::new(&keyed, keys);
         let count = (len / RANGE_ROWS).clamp(1, Partitioner::LIMIT);
         let range_of = if count > 1 { split(&order, len, count) } else { Vec::new() };
         let (mut words, stretch) = (Buffer::filled(len, 0u64), (128 * count).max(RANGE_ROWS));
@@ -68,6 +77,22 @@ impl Sorted {
             unread: 0..0,
         }
     }
+}
+
+/// Doubles in the one form that their values call for. The ranges follow from the stored keys, and
+/// must not depend on what else a thread had stored beside them.
+fn fewest_digits(column: &Column) -> Column {
+    if let Coding::Decimal(scale) = column.coding()
+        && (scale.digits() == 0
+            || each_int!(column.cells(), codes => codes.iter().any(|code| code.wide() % 10 != 0)))
+    {
+        return column.clone();
+    }
+    let mut builder = ColumnBuilder::new(Type::Double, Storage::compact(0), column.len());
+    for start in (0..column.len()).step_by(4096) {
+        builder.append(&column.slice(start..column.len().min(start + 4096)), None);
+    }
+    builder.finish()
 }
 
 /// For each value of a word's top bits, one of `count` ranges that a sample fills about evenly.
