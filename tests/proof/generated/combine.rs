@@ -107,7 +107,9 @@ impl Generator<'_> {
         self.chain.columns = columns;
         self.chain.rows += other.rows;
         self.chain.is_ordered &= other.is_ordered;
-        format!("concat({})", other.text)
+        // A limit here decides whether an error in the second chain is reached.
+        let limit = if self.rng.u8(..3) == 0 { format!(".{}", self.limit()) } else { "".into() };
+        format!("concat({}){limit}", other.text)
     }
 
     /// A join, unless the one drawn could give too many rows for the row engine.
