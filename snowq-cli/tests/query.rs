@@ -110,6 +110,7 @@ fn each_refusal_names_its_cause() {
         (&["query", "t"][..], "", 2, "there is no table"),
         (&["query", "", "-"], SALES, 2, "the query is empty"),
         (&["query", "stdin\u{1b}[2J", "-"], SALES, 2, "not Rust syntax"),
+        (&["query", "SELECT * FROM stdin", "-"], SALES, 2, "not SQL"),
         (&["query", &deep, "-"], SALES, 2, "deep"),
         (&["query", "t", "t.csv"], "", 1, "t.csv: "),
         (&["query", "t", "a/t.csv", "b/t.csv"], "", 2, "two tables are named `t`"),
@@ -131,6 +132,9 @@ fn explain_and_profile_show_the_operators() {
     let (folder, text) = (Folder::new(), "stdin.filter(units > 3).select(zip)");
     let tree = "Project [zip]\n└─ Filter units > 3\n   └─ Scan stdin [zip, units]\n";
     assert_eq!(folder.answer(&["query", text, "-", "--explain"], SALES), tree);
+    let scalar = "let all = stdin.aggregate(top = max(units)); stdin.filter(units == all.top)";
+    let tree = folder.answer(&["query", scalar, "-", "--explain"], SALES);
+    assert!(tree.starts_with("Scalars [$0 = top]") && tree.contains("units == $0"), "{tree}");
     let output = folder.command(&["query", text, "-", "--profile"], SALES).output().unwrap();
     let profile = String::from_utf8(output.stderr).unwrap();
     let names = Vec::from_iter(profile.lines().filter_map(|line| line.split(' ').next()));

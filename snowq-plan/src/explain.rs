@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Aggregate, Expr, ExprKind, Node, Plan, Schema, SortKey};
+use crate::{Aggregate, Expr, ExprKind, Node, Plan, Schema, SortKey, Value};
 
 /// The symbol and precedence of an operator that stands between its arguments.
 fn infix(name: &str) -> Option<(&'static str, u8)> {
@@ -45,6 +45,8 @@ impl Expr {
     fn show_within(&self, input: &Schema, context: u8) -> String {
         let (function, unit, arguments) = match &self.kind {
             ExprKind::Column(position) => return name(&input[*position].name),
+            // The value of a scalar is not known until the query runs.
+            ExprKind::Parameter(number, Value::Null) => return format!("${number}"),
             ExprKind::Literal(value) | ExprKind::Parameter(_, value) => return value.to_string(),
             ExprKind::Call(function, arguments) => (function.name, function.unit, arguments),
         };
@@ -148,7 +150,12 @@ impl Plan {
             }
             Node::Concat => "Concat".to_owned(),
             Node::Shared { id, .. } => format!("Shared #{id}"),
-            Node::Scalars { .. } => "Scalars".to_owned(),
+            Node::Scalars { first } => {
+                let numbered = input.iter().zip(*first..);
+                let all =
+                    numbered.map(|(field, number)| format!("${number} = {}", name(&field.name)));
+                format!("Scalars [{}]", list(all))
+            }
             Node::Filter { predicate } => format!("Filter {}", show(predicate)),
             Node::Project { columns } => {
                 format!("Project [{}]", list(columns.iter().map(show).enumerate().map(named)))

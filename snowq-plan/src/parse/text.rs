@@ -39,6 +39,11 @@ impl Parsed {
 /// Parses the text of a query over the sources that `tables` names.
 pub fn text(text: &str, tables: &[&str]) -> Parsed {
     let spans = &mut Spans::default();
+    if let Some(bytes) = sql_keyword(text) {
+        let mistake = Diagnostic::new(Location(0), "a query is a method chain, not SQL")
+            .hint("write it as in `table.filter(a > 1).select(a, b)`");
+        return Parsed { query: Err(mistake), ranges: vec![bytes] };
+    }
     let count = match lex(text).map(|lexed| count_tokens(lexed, spans)) {
         Ok(Ok(count)) => count,
         Ok(Err(mistake)) => return Parsed::new(Err(mistake), spans),
@@ -57,6 +62,14 @@ pub fn text(text: &str, tables: &[&str]) -> Parsed {
             Parsed::new(Err(Diagnostic::new(Location::default(), message)), spans)
         }
     })
+}
+
+/// The `SELECT` that `text` starts with, unless it is the name of a table.
+fn sql_keyword(text: &str) -> Option<Range<usize>> {
+    let start = text.len() - text.trim_start().len();
+    let (word, rest) = text[start..].split_once(char::is_whitespace)?;
+    let goes_on = rest.trim_start().starts_with(|c: char| c == '*' || c.is_alphanumeric());
+    (word.eq_ignore_ascii_case("select") && goes_on).then_some(start..start + word.len())
 }
 
 fn lex(text: &str) -> std::result::Result<TokenStream, Parsed> {
