@@ -40,7 +40,8 @@ fn titles_are_skipped_with_a_note() {
     for titles in ["Sales\nMay\n", "Sales;\n;\n", "Sales, May\n\n", "\"Sales;\nMay; June\"\n"] {
         assert_reads(format!("{titles}a;b\n1;2\n"), "", "a,b\n1,2\n", "header is on line 3");
     }
-    assert_reads("a\nb;c\nd;e\n", "--skip-rows 0", "a\n\"b;c\"\n\"d;e\"\n", "");
+    assert_reads("a\nb;c\nd;e\n", "--skip-rows 0 --delimiter ,", "a\n\"b;c\"\n\"d;e\"\n", "");
+    assert_reads("Sales\na;b\n", "", "Sales\n\"a;b\"\n", "--skip-rows");
     assert_refused("price\n1,5\n2,5\n", "", "line 2");
 }
 
@@ -95,6 +96,7 @@ fn text_is_decoded_as_its_bom_or_the_flag_says() {
     assert_refused(b"a\n\x80\n", "", "--encoding");
     assert_refused(utf_16("a\n1\n"), "", "--encoding");
     assert_refused(b"\xff\xfea\0\n\0\0\xd8", "", "line 2: the text is not UTF-16LE");
+    assert_refused(b"\xff\xfe\0\0a\0\0\0", "", "UTF-32");
     assert_refused("a\n", "--encoding runes", "not an encoding");
 }
 

@@ -9,7 +9,8 @@ const GZIP: &[u8] = b"\x1f\x8b";
 const UTF_16: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
 
 /// How the files start that are often mistaken for CSV, and what to do with each.
-const OTHER_FORMATS: [(&[u8], &str); 7] = [
+const OTHER_FORMATS: [(&[u8], &str); 8] = [
+    (b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
     (b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it"),

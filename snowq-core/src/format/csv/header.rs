@@ -88,7 +88,7 @@ impl Header {
         if let Some(rival) = rival {
             let (chosen, rival) = (char::from(delimiter), char::from(rival));
             note(&format!(
-                "fields are divided at {chosen:?}, but {rival:?} fits too; see --delimiter"
+                "fields are divided at {chosen:?}, but {rival:?} may be meant; see --delimiter and --skip-rows"
             ));
         }
         let mut block = Block::of(text, Dialect { delimiter, newline: b'\n' });

@@ -11,7 +11,7 @@ const COMPARED_ROWS: usize = 10;
 /// The most lines that are looked at for titles.
 const TITLE_LINES: usize = 30;
 
-/// The delimiter of the rows in `text`, and any commoner one that divides them as evenly.
+/// The delimiter of the rows in `text`, and any other that could well be it.
 pub(super) fn find_delimiter(text: &[u8]) -> (u8, Option<u8>) {
     let rows = count_delimiters(text);
     let Some(first) = rows.first() else { return (b',', None) };
@@ -23,6 +23,12 @@ pub(super) fn find_delimiter(text: &[u8]) -> (u8, Option<u8>) {
     match rarer {
         Some(at) if DELIMITERS[commonest] == b',' => {
             (DELIMITERS[at], is_even(commonest).then_some(b','))
+        }
+        // Titles that are not known as such make a table look like one column.
+        _ if first[commonest] == 0 => {
+            let is_usual =
+                |&at: &usize| 2 * rows.iter().filter(|row| row[at] > 0).count() >= rows.len();
+            (b',', (1..DELIMITERS.len()).find(is_usual).map(|at| DELIMITERS[at]))
         }
         _ => (DELIMITERS[commonest], None),
     }
