@@ -17,12 +17,14 @@
 //! ```
 //!
 //! Nothing here fails: the checker finds the mistakes. The [`Location`] of one is the number of its
-//! step, counted from 1, or 0 for the scan.
+//! step, counted from 1, or 0 for the scan. The other side of a join, and each `let`, count their own.
 
 use std::ops;
 
-use crate::definition::{self, Chain, MAX_DEPTH, Name, Query, Reference, Rename, Step, StepKind};
-use crate::{Location, Options, Value};
+use crate::definition::{
+    self, Binding, Chain, Let, MAX_DEPTH, MAX_STEPS, Name, Query, Reference, Rename, Step, StepKind,
+};
+use crate::{JoinKind, Location, Options, Value};
 
 /// An expression. A Rust value converts to a literal, so `col("a") + 1` is `col("a") + lit(1)`.
 #[derive(Clone, Debug)]
@@ -35,6 +37,18 @@ pub struct Expr {
 /// The column with this name.
 pub fn col(name: impl Into<String>) -> Expr {
     Expr { expr: definition::Expr::Reference(reference(name, Location::default())), depth: 1 }
+}
+
+/// `table.name`
+pub fn col_of(table: impl Into<String>, column: impl Into<String>) -> Expr {
+    let at = Location::default();
+    let reference = Reference { table: Some(name(table, at)), name: name(column, at) };
+    Expr { expr: definition::Expr::Reference(reference), depth: 1 }
+}
+
+/// The term of a join's condition that matches the columns with these names on both sides.
+pub fn using(columns: impl IntoIterator<Item = impl Into<String>>) -> Expr {
+    call("using", columns.into_iter().map(col))
 }
 
 /// One value. A null is `lit(Value::Null)`.
@@ -83,7 +97,7 @@ macro_rules! aggregates {
     )*};
 }
 
-aggregates!(sum min max avg);
+aggregates!(count_distinct sum min max avg);
 
 macro_rules! methods {
     ($($name:ident($($other:ident),*) $spelling:literal)*) => {$(
@@ -141,7 +155,9 @@ impl Expr {
 
 fn locate(expr: &mut definition::Expr, step: Location) {
     match expr {
-        definition::Expr::Reference(column) => column.name.location = step,
+        definition::Expr::Reference(Reference { table, name }) => {
+            table.iter_mut().chain([name]).for_each(|name| name.location = step);
+        }
         definition::Expr::Literal(_, location) => *location = step,
         definition::Expr::Call(function, arguments) => {
             function.location = step;
@@ -189,10 +205,65 @@ impl<N: Into<String>> From<(N, Expr)> for Output {
     }
 }
 
+/// A key of a sort: a column's name or an expression, to ascend, or else [`desc`] of one.
+#[derive(Clone, Debug)]
+pub struct Order {
+    value: Expr,
+    descending: bool,
+}
+
+/// `key`, with greater values first.
+pub fn desc(key: impl Into<Order>) -> Order {
+    Order { descending: true, ..key.into() }
+}
+
+impl From<Expr> for Order {
+    fn from(value: Expr) -> Order {
+        Order { value, descending: false }
+    }
+}
+
+impl From<&str> for Order {
+    fn from(column: &str) -> Order {
+        col(column).into()
+    }
+}
+
+/// The `let`s of a query. Each is in scope for what is added after it.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Lets(Vec<Let>);
+
+impl Lets {
+    /// Names a pipeline, which [`scan`] then finds as it does a table.
+    pub fn chain(self, called: impl Into<String>, pipeline: Pipeline) -> Lets {
+        self.with(called, Binding::Chain(pipeline.query.chain))
+    }
+
+    /// Names a constant, which [`col`] then finds as it does a column.
+    pub fn constant(self, called: impl Into<String>, value: impl Into<Expr>) -> Lets {
+        self.with(called, Binding::Constant(value.into().expr))
+    }
+
+    /// The query that gives the rows of `pipeline`.
+    pub fn finish(self, pipeline: Pipeline) -> Query {
+        Query { lets: self.0, chain: pipeline.query.chain }
+    }
+
+    fn with(mut self, called: impl Into<String>, value: Binding) -> Lets {
+        self.0.push(Let { name: name(called, Location(0)), value });
+        self
+    }
+}
+
 /// A table and some steps. It dereferences to its [`Query`].
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Pipeline(Query);
+pub struct Pipeline {
+    query: Query,
+    /// The most pipelines in it that are each the other side of the last.
+    nesting: usize,
+}
 
 /// A pipeline whose keys are chosen, and whose aggregates come next.
 #[derive(Clone, Debug)]
@@ -202,7 +273,16 @@ pub struct Grouped(Pipeline, Vec<definition::Output>);
 /// The pipeline that gives the table with this name.
 pub fn scan(table: impl Into<String>) -> Pipeline {
     let chain = Chain { table: name(table, Location(0)), steps: Vec::new() };
-    Pipeline(Query { lets: Vec::new(), chain })
+    Pipeline { query: Query { lets: Vec::new(), chain }, nesting: 0 }
+}
+
+macro_rules! joins {
+    ($($(#[$doc:meta])* $name:ident $kind:ident)*) => {$(
+        $(#[$doc])*
+        pub fn $name(self, other: Pipeline, on: Expr) -> Pipeline {
+            self.with(other, |other, at| StepKind::Join { kind: JoinKind::$kind, other, on: on.at(at) })
+        }
+    )*};
 }
 
 impl Pipeline {
@@ -245,9 +325,66 @@ impl Pipeline {
         Grouped(self, Vec::new()).aggregate(columns)
     }
 
+    /// Orders the rows. The first key decides first.
+    pub fn sort(self, keys: impl IntoIterator<Item = impl Into<Order>>) -> Pipeline {
+        self.then(|at| {
+            let order =
+                |Order { value, descending }| definition::Order { value: value.at(at), descending };
+            StepKind::Sort(keys.into_iter().map(Into::into).map(order).collect())
+        })
+    }
+
+    /// Gives at most `count` rows.
+    pub fn limit(self, count: impl Into<Expr>) -> Pipeline {
+        self.then(|at| StepKind::Limit(count.into().at(at)))
+    }
+
+    /// Skips `count` rows.
+    pub fn offset(self, count: impl Into<Expr>) -> Pipeline {
+        self.then(|at| StepKind::Offset(count.into().at(at)))
+    }
+
+    /// Gives one of each set of equal rows.
+    pub fn distinct(self) -> Pipeline {
+        self.then(|_| StepKind::Distinct)
+    }
+
+    /// Gives these rows and then those of `other`, whose columns are matched by name.
+    pub fn concat(self, other: Pipeline) -> Pipeline {
+        self.with(other, |other, _| StepKind::Concat(other))
+    }
+
+    joins! {
+        /// Gives each pair of a row here and one of `other` for which `on` is true.
+        join Inner
+        /// As [`join`](Self::join), and also each row here that matches nothing.
+        left_join Left
+        /// As [`join`](Self::join), and also each row of either side that matches nothing.
+        full_join Full
+        /// Keeps the rows that match some row of `other`.
+        semi_join Semi
+        /// Keeps the rows that match no row of `other`.
+        anti_join Anti
+    }
+
+    /// Gives every pair of a row here and one of `other`.
+    pub fn cross_join(self, other: Pipeline) -> Pipeline {
+        self.with(other, |other, _| StepKind::CrossJoin(other))
+    }
+
     /// Passes the rows through the operator that is registered as `extension`.
     pub fn extension(self, extension: impl Into<String>, options: Options) -> Pipeline {
         self.then(|at| StepKind::Extension { name: name(extension, at), options })
+    }
+
+    /// Adds a step that reads `other` too.
+    fn with(mut self, other: Pipeline, kind: impl FnOnce(Chain, Location) -> StepKind) -> Pipeline {
+        // The checker refuses that pipeline already, and more levels could overflow the stack.
+        if other.nesting > MAX_STEPS {
+            return other;
+        }
+        self.nesting = self.nesting.max(other.nesting + 1);
+        self.then(|at| kind(other.query.chain, at))
     }
 
     fn next_step(&self) -> Location {
@@ -256,7 +393,7 @@ impl Pipeline {
 
     fn then(mut self, kind: impl FnOnce(Location) -> StepKind) -> Pipeline {
         let location = self.next_step();
-        self.0.chain.steps.push(Step { kind: kind(location), location });
+        self.query.chain.steps.push(Step { kind: kind(location), location });
         self
     }
 }
@@ -273,7 +410,7 @@ impl ops::Deref for Pipeline {
     type Target = Query;
 
     fn deref(&self) -> &Query {
-        &self.0
+        &self.query
     }
 }
 

@@ -184,6 +184,17 @@ fn size_is_limited_before_it_can_hurt() {
     assert!(refusal(lets("k + 1", 200)).contains("levels deep"));
     assert!(refusal("t".to_owned() + &".filter(b)".repeat(5000)).contains("steps"));
 
+    let doubled = |step: &str| {
+        let next = |n: usize| format!("let c{} = c{n}.{step}(c{n});", n + 1);
+        refusal(format!("let c0 = t; {} c60", String::from_iter((0..60).map(next))))
+    };
+    assert!(doubled("concat").contains("expands") && doubled("cross_join").contains("expands"));
+    let counts = ".aggregate(i = count_distinct(i), n = count_distinct(n))".repeat(40);
+    assert!(refusal(format!("t{counts}")).contains("expands"));
+    let long = "t".to_owned() + &".filter(b)".repeat(100) + ".concat(";
+    assert!(refusal(format!("{long}t){}", ".sort(-i)".repeat(30))).contains("steps"));
+    assert!(refusal("t".to_owned() + &".sort(-i)".repeat(100)).contains("operators"));
+
     assert!(plan(&format!("t.filter({} b)", "i > 0 && ".repeat(5000))).is_ok());
     assert!(plan(&format!("t.select(x = {} d)", "i + ".repeat(126))).is_ok());
 }

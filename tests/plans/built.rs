@@ -93,6 +93,12 @@ fn usage_bounds_the_columns_that_are_read() {
         ("t.rename(d = c).select(d)", "c"),
         ("let t = t.filter(a > 1); t.select(b)", "ab"),
         ("let v = t.filter(a > 1); v", "abc"),
+        ("u.semi_join(t, using(a))", "a"),
+        ("u.join(t, using(a))", "abc"),
+        ("let v = u.join(t, using(a)); v.select(t_c)", "ac"),
+        ("t.sort(b).select(c)", "bc"),
+        ("t.distinct().select(c)", "abc"),
+        ("u.concat(t).select(c)", "abc"),
     ] {
         let query = parse::text(text, &["t", "u"]).query.unwrap();
         let read = ["a", "b", "c"].into_iter().filter(|c| Usage::of(&query).may_read("t", c));

@@ -3,6 +3,7 @@
 mod built;
 mod extensions;
 mod inference;
+mod relations;
 mod stored;
 
 use snowq::plan::{Field, Schema, Type, Value};

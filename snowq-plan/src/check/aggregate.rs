@@ -81,6 +81,11 @@ impl Grouping {
 
 const COUNT_DISTINCT: &str = "count_distinct";
 
+/// The name of every aggregate.
+pub fn aggregate_names() -> impl Iterator<Item = &'static str> {
+    AggregateFunction::ALL.iter().map(|(name, _)| *name).chain([COUNT_DISTINCT])
+}
+
 /// The function that computes the aggregate with this name.
 fn function(name: &Name) -> Option<AggregateFunction> {
     AggregateFunction::named(if name.text == COUNT_DISTINCT { "count" } else { &name.text })

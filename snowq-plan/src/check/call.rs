@@ -1,10 +1,11 @@
 //! Picks the overload of a scalar function from the signature table, and converts its arguments.
 
+use super::aggregate::aggregate_names;
 use super::narrow::narrow;
 use super::{Result, dates};
 use crate::definition::{self, Name, SPANS, compares, operator};
 use crate::diagnostic::{quoted, suggest};
-use crate::{AggregateFunction, Diagnostic, Expr, ExprKind, Function, Location, Type, Value};
+use crate::{Diagnostic, Expr, ExprKind, Function, Location, Type, Value};
 
 /// Functions of SQL, Polars and `Option`, each with what to do here.
 const HABITS: &[(&[&str], &str)] = &[
@@ -13,6 +14,7 @@ const HABITS: &[(&[&str], &str)] = &[
     (&["coalesce", "ifnull", "fill_null", "fillna"], "write `x.unwrap_or(y)`"),
     (&["unwrap", "expect"], "use the value as it is, or replace its nulls with `.unwrap_or(y)`"),
     (&["mean", "average"], "write `avg(x)`"),
+    (&["n_unique", "nunique", "distinct"], "write `count_distinct(x)`"),
     (&["alias"], "name a column with `name = value`"),
     (&["is_in", "isin"], "write `matches!(x, 1 | 2)`"),
     (&["between", "is_between"], "write `(a..=b).contains(x)`"),
@@ -48,7 +50,7 @@ pub fn exists(Name { text, location }: &Name) -> Result<()> {
     let hint = habit.map(|(_, hint)| (*hint).to_owned()).unwrap_or_else(|| {
         let scalars = Function::all().map(|function| function.name);
         let mut known = Vec::from_iter(scalars.filter(|name| operator(name).is_none()));
-        known.extend(AggregateFunction::ALL.iter().map(|(name, _)| *name).chain(SPANS));
+        known.extend(aggregate_names().chain(SPANS));
         known.sort_unstable();
         known.dedup();
         suggest(text, "functions", known)

@@ -20,6 +20,8 @@ mod step;
 mod table;
 
 #[cfg(feature = "parse")]
+pub(crate) use self::aggregate::aggregate_names;
+#[cfg(feature = "parse")]
 pub(crate) use self::call::is_scalar;
 pub use self::extension::Extension;
 use self::lets::Scalars;

@@ -4,9 +4,9 @@ use syn::spanned::Spanned;
 use syn::{BinOp, UnOp};
 
 use super::{Parser, Result, bare, depth, ident, span_of};
-use crate::check::is_scalar;
+use crate::Diagnostic;
+use crate::check::{aggregate_names, is_scalar};
 use crate::definition::{Expr, MAX_DEPTH, Name, Reference, SPANS, operator};
-use crate::{AggregateFunction, Diagnostic};
 
 /// The scalar functions that are written `f(x)`. The rest are methods.
 const FREE_FUNCTIONS: [&str; 2] = ["date", "timestamp"];
@@ -206,7 +206,7 @@ impl Parser<'_> {
         let mut arguments = vec![self.expr(&call.receiver)?];
         arguments.extend(self.arguments(&call.args)?);
         let text = &name.text;
-        if AggregateFunction::named(text).is_some() && arguments.len() == 1 {
+        if aggregate_names().any(|known| known == text) && arguments.len() == 1 {
             let receiver = ident(&call.receiver).map_or("..".to_owned(), ToString::to_string);
             return Err(Diagnostic::new(name.location, format!("`{text}` is not a method"))
                 .hint(format!("write `{text}({receiver})`")));
