@@ -22,7 +22,8 @@
 use std::ops;
 
 use crate::definition::{
-    self, Binding, Chain, Let, MAX_DEPTH, MAX_STEPS, Name, Query, Reference, Rename, Step, StepKind,
+    self, Binding, Chain, Let, MAX_DEPTH, MAX_NESTED_CHAINS, Name, Query, Reference, Rename, Step,
+    StepKind,
 };
 use crate::{JoinKind, Location, Options, Value};
 
@@ -380,7 +381,7 @@ impl Pipeline {
     /// Adds a step that reads `other` too.
     fn with(mut self, other: Pipeline, kind: impl FnOnce(Chain, Location) -> StepKind) -> Pipeline {
         // The checker refuses that pipeline already, and more levels could overflow the stack.
-        if other.nesting > MAX_STEPS {
+        if other.nesting > MAX_NESTED_CHAINS {
             return other;
         }
         self.nesting = self.nesting.max(other.nesting + 1);

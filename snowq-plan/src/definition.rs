@@ -14,6 +14,9 @@ pub const MAX_SIZE: usize = 50_000;
 /// The most steps in a chain, counting those of the longest chain that leads into it.
 pub const MAX_STEPS: usize = 128;
 
+/// The most chains in a row that are each written as the other side of a step of the last.
+pub const MAX_NESTED_CHAINS: usize = 32;
+
 /// A whole query.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {

@@ -118,9 +118,14 @@ fn a_built_query_is_the_query_that_its_text_is() {
 }
 
 #[test]
-fn chains_nest_only_so_far() {
-    let nested =
-        |levels| (0..levels).fold(scan("b"), |inner, _| scan("b").semi_join(inner, using(["k"])));
-    assert_eq!(shown(DynQuery::new(&nested(127).sort(["k"]), tables())), "k x?; 2 5; 3 30; 4 10");
-    assert!(DynQuery::new(&nested(100_000), tables()).unwrap_err().to_string().contains("steps"));
+fn the_deepest_plans_run_and_deeper_ones_are_refused() {
+    let around = |inner| scan("b").semi_join(inner, using(["k"]));
+    let nested = |levels| (0..levels).fold(scan("b"), |inner, _| around(inner));
+    let named = (0..126).fold(Lets::default().chain("c", around(scan("b"))), |lets, _| {
+        lets.chain("c", around(scan("c")))
+    });
+    for query in [(*nested(32).sort(["k"])).clone(), named.finish(scan("c").sort(["k"]))] {
+        assert_eq!(shown(DynQuery::new(&query, tables())), "k x?; 2 5; 3 30; 4 10");
+    }
+    assert!(DynQuery::new(&nested(100_000), tables()).unwrap_err().to_string().contains("inside"));
 }

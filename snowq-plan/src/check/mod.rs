@@ -27,7 +27,7 @@ pub use self::extension::Extension;
 use self::lets::Scalars;
 use self::rows::Rows;
 use self::scope::Scope;
-use crate::definition::{Chain, MAX_SIZE, MAX_STEPS, Name, Query};
+use crate::definition::{Chain, MAX_NESTED_CHAINS, MAX_SIZE, MAX_STEPS, Name, Query};
 use crate::diagnostic::{quoted, suggest};
 use crate::{
     Diagnostic, Expr, ExprKind, Location, Node, Plan, Schema, Type, Value, inline_single_uses,
@@ -142,8 +142,9 @@ impl<'a> Checker<'a> {
     fn chain(&mut self, chain: &Chain) -> Result<Rows> {
         /// A step may hold something for every column, so this many count as one operation.
         const COLUMNS_PER_OPERATION: usize = 16;
-        if self.nesting > MAX_STEPS {
-            return Err(too_many_steps(chain.table.location));
+        if self.nesting > MAX_NESTED_CHAINS {
+            let message = format!("this chain is inside more than {MAX_NESTED_CHAINS} others");
+            return Err(Diagnostic::new(chain.table.location, message).hint("name it with `let`"));
         }
         self.nesting += 1;
         let before = self.size;
@@ -203,18 +204,14 @@ impl<'a> Checker<'a> {
 /// Refuses a plan too deep for the later stages, which recurse over it.
 fn within_limits(rows: &Rows, location: Location) -> Result<()> {
     if rows.steps > MAX_STEPS {
-        Err(too_many_steps(location))
+        Err(Diagnostic::new(location, format!("this chain has more than {MAX_STEPS} steps"))
+            .hint("one step can hold many conditions or columns"))
     } else if rows.height > 2 * MAX_STEPS + 1 {
         Err(Diagnostic::new(location, "the steps that lead here need too many operators")
             .hint("run the first of them as a query of their own"))
     } else {
         Ok(())
     }
-}
-
-fn too_many_steps(location: Location) -> Diagnostic {
-    Diagnostic::new(location, format!("this chain has more than {MAX_STEPS} steps"))
-        .hint("one step can hold many conditions or columns")
 }
 
 fn named_like_a_column(scalar: &Name) -> Diagnostic {
