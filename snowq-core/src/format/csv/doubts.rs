@@ -25,7 +25,7 @@ pub(super) struct Doubt {
     /// The styles that fit, each with the kinds of cell that it finds.
     styles: Vec<(Style, Kinds)>,
     plain: Kinds,
-    /// The cells that are not null, and those of them that are not text on their own.
+    /// The first cells that are not null, and those of them that are not text in some spelling.
     values: usize,
     typed: usize,
     /// The first cell that made the column text, as the start of a note.
@@ -65,15 +65,22 @@ impl Doubt {
             return;
         }
         self.plain |= plain;
-        self.values += 1;
-        self.typed += usize::from(type_of(plain) != Type::String);
+        let is_typed = |kinds| type_of(kinds) != Type::String;
+        let fits = |style: Style| {
+            style.plain(cell).is_some_and(|cell| is_typed(kind(cell.as_bytes(), &[])))
+        };
+        // The first rows are enough to tell a column of values from one of text.
+        if self.values < INDEXED_ROWS {
+            self.values += 1;
+            self.typed += usize::from(is_typed(plain) || Style::ALL.into_iter().any(fits));
+        }
         self.styles.retain_mut(|(style, kinds)| {
             style.plain(cell).is_some_and(|cell| {
                 *kinds |= kind(cell.as_bytes(), &[]);
-                type_of(*kinds) != Type::String
+                is_typed(*kinds)
             })
         });
-        if self.first_text.is_none() && type_of(self.plain) == Type::String {
+        if self.first_text.is_none() && self.styles.is_empty() && !is_typed(self.plain) {
             let reason = "the column is read as text because of this cell".to_owned();
             let fault = Fault { span, field: Some(self.place), reason };
             self.first_text =
