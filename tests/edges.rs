@@ -94,3 +94,15 @@ fn null_bytes_without_nulls_do_not_move_the_ranges_of_a_sort() {
     });
     assert_eq!(sums[0], sums[1]);
 }
+
+#[test]
+fn an_earlier_term_guards_a_join_key_that_can_fail() {
+    let schema =
+        snowq::plan::Schema::new([snowq::plan::Field::required("n", snowq::plan::Type::Int64)]);
+    let rows = [0, 1, 3].map(|n| vec![Value::Int64(n)]);
+    let table = DynTable::from_rows(schema, &rows).unwrap();
+    let text = "t.join(u, t.n != 0 && 7 % t.n == u.n).select(a = t.n, b = u.n).sort(a)";
+    let query = DynQuery::parse(text, [("t", table.clone().into()), ("u", table.into())]).unwrap();
+    let rows = Vec::from_iter(query.collect(&ExecutionContext::new()).unwrap().rows());
+    assert_eq!(rows, [[1, 0], [3, 1]].map(|row| row.map(Value::Int64)));
+}

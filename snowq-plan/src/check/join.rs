@@ -68,7 +68,14 @@ impl Checker<'_> {
         for term in terms {
             no_bare_key(term, both)?;
             match self.equality(term, both, width)? {
-                Some(values) => matching.keys.push(key(values, term.location(), "here")?),
+                Some(values) => {
+                    let [left, right] = key(values, term.location(), "here")?;
+                    let earlier = &matching.terms;
+                    matching.keys.push([
+                        guarded(left, earlier, |at| at < width),
+                        guarded(right, earlier, |at| at >= width),
+                    ]);
+                }
                 None => {
                     let checked = self.expr(term, &mut Place::row(both, &[]))?;
                     matching.terms.push(condition(checked, "a join", term.location())?);
@@ -170,6 +177,21 @@ fn key(values: [Expr; 2], location: Location, place: &str) -> Result<[Expr; 2]> 
         }
     };
     Ok(values.map(|value| convert(value, ty)))
+}
+
+/// A key that can fail, made null for the rows that `earlier` terms about its side have ruled out.
+/// Keys are computed before any pair is tested, and such a row must not be an error.
+fn guarded(key: Expr, earlier: &[Expr], is_own: impl Fn(usize) -> bool) -> Expr {
+    let is_guard = |term: &&Expr| {
+        !term.is_fallible() && !term.any(&mut |part| part.as_column().is_some_and(|at| !is_own(at)))
+    };
+    match joined("and", earlier.iter().filter(is_guard).cloned().collect()) {
+        Some(guard) if key.is_fallible() => {
+            let null = Expr::null(key.ty);
+            builtin("if", vec![guard, key, null])
+        }
+        _ => key,
+    }
 }
 
 /// The operators of a join, with its columns named.
