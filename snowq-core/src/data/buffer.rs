@@ -23,6 +23,8 @@ pub struct Buffer<T: Copy> {
     start: NonNull<T>,
     len: usize,
     capacity: usize,
+    /// The first this many are initialised too, even past `len`.
+    written: usize,
 }
 
 // SAFETY: a buffer owns its values, as a `Vec` does.
@@ -34,7 +36,7 @@ impl<T: Copy> Buffer<T> {
     /// An empty buffer, which allocates nothing.
     pub const fn new() -> Self {
         const { assert!(size_of::<T>() > 0 && align_of::<T>() <= CACHE_LINE) };
-        Buffer { start: NonNull::dangling(), len: 0, capacity: 0 }
+        Buffer { start: NonNull::dangling(), len: 0, capacity: 0, written: 0 }
     }
 
     /// A buffer of `len` copies of `value`.
@@ -77,7 +79,7 @@ impl<T: Copy> Buffer<T> {
             // SAFETY: the range is ours, and this advice changes no contents. It may be ignored.
             unsafe { libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
         }
-        let mut grown = Buffer { start: start.cast(), len: 0, capacity };
+        let mut grown = Buffer { start: start.cast(), len: 0, capacity, written: 0 };
         grown.extend_from_slice(self);
         *self = grown;
     }
@@ -158,6 +160,17 @@ impl<T: Copy> Buffer<T> {
     #[inline]
     pub fn clear(&mut self) {
         self.len = 0;
+    }
+}
+
+impl<T: bytemuck::Pod> Buffer<T> {
+    /// Sets the length, for the caller to overwrite. New values are zero, or left from earlier use.
+    #[inline]
+    pub fn resize_for_overwrite(&mut self, len: usize) {
+        // Only memory that has never been written has to be cleared.
+        self.len = self.len.max(self.written);
+        self.resize(len.max(self.len), T::zeroed());
+        (self.written, self.len) = (self.len, len);
     }
 }
 

@@ -39,7 +39,7 @@ impl Selection {
                 to += 1;
             });
         } else {
-            self.rows.resize(kept + 64, 0);
+            self.rows.resize_for_overwrite(kept + 64);
             simd::positions(mask, &mut self.rows);
             if kept * DENSE >= len {
                 self.mask.extend_from_slice(mask);
@@ -91,7 +91,7 @@ impl Selection {
     }
 
     fn compress<T: bytemuck::Pod>(&self, values: &[T], out: &mut Buffer<T>) {
-        out.resize(self.rows.len() + 128, T::zeroed());
+        out.resize_for_overwrite(self.rows.len() + 128);
         let done = simd::compress(values, &self.mask, out);
         for (slot, &row) in out[done..].iter_mut().zip(&self.rows[done..]) {
             *slot = values[row as usize];

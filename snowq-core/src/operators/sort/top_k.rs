@@ -79,6 +79,14 @@ pub(super) fn select(
                 if test.keys != keys {
                     *test = IntervalTest::new(0, keys);
                 }
+                // Most batches have no candidate, which a nearly full one shows without being packed.
+                if batch.selection().nearly_all(batch.physical_len()).is_some() {
+                    simd::fill(mask, batch.physical_len());
+                    test.apply(&batch.columns()[first.column], mask);
+                    if simd::count_ones(mask) == 0 {
+                        continue;
+                    }
+                }
                 simd::fill(mask, len);
                 test.apply(batch.packed(first.column, scratch), mask);
                 batch.selection_mut().retain(mask, len);
