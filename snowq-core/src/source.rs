@@ -14,4 +14,9 @@ pub trait Scannable: Send + Sync {
 
     /// An operator, not yet open, that gives these columns in this order.
     fn scan(self: Arc<Self>, columns: &[usize]) -> Result<BoxedOperator>;
+
+    /// Whether a scan only lends rows, so that a second one costs next to nothing.
+    fn is_in_memory(&self) -> bool {
+        false
+    }
 }

@@ -49,7 +49,9 @@ impl<T: Copy> Buffer<T> {
     fn layout(capacity: usize) -> Layout {
         let bytes = capacity.saturating_mul(size_of::<T>());
         let align = if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
-        Layout::from_size_align(bytes, align).expect("capacity overflow").pad_to_align()
+        // The last huge page is taken whole only if the values fill half of it.
+        let whole = (bytes.saturating_add(align / 2) / align * align).max(bytes);
+        Layout::from_size_align(whole, align).expect("capacity overflow")
     }
 
     /// How many values fit without another allocation.
@@ -74,11 +76,7 @@ impl<T: Copy> Buffer<T> {
         let Some(start) = NonNull::new(unsafe { alloc::alloc(layout) }) else {
             alloc::handle_alloc_error(layout)
         };
-        #[cfg(all(target_os = "linux", not(miri)))]
-        if layout.align() == HUGE_PAGE {
-            // SAFETY: the range is ours, and this advice changes no contents. It may be ignored.
-            unsafe { libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
-        }
+        advise(start, layout, true);
         let mut grown = Buffer { start: start.cast(), len: 0, capacity, written: 0 };
         grown.extend_from_slice(self);
         *self = grown;
@@ -186,6 +184,18 @@ impl Buffer<u64> {
     }
 }
 
+/// Asks the system to put a large allocation on huge pages, or to stop.
+#[inline]
+#[allow(unused_variables, reason = "other systems take no advice")]
+fn advise(start: NonNull<u8>, layout: Layout, is_huge: bool) {
+    #[cfg(all(target_os = "linux", not(miri)))]
+    if layout.align() == HUGE_PAGE {
+        let advice = if is_huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
+        // SAFETY: this advice changes no contents. It may be ignored.
+        unsafe { libc::madvise(start.as_ptr().cast(), layout.size() & !(HUGE_PAGE - 1), advice) };
+    }
+}
+
 /// Fills all of `out`, which is as long as `rows`. Four rows a turn keep the loop's own cost small.
 #[inline]
 fn gather<A: Copy, T>(out: &mut [MaybeUninit<T>], from: &[A], rows: &[u32], map: impl Fn(A) -> T) {
@@ -206,8 +216,11 @@ fn gather<A: Copy, T>(out: &mut [MaybeUninit<T>], from: &[A], rows: &[u32], map:
 impl<T: Copy> Drop for Buffer<T> {
     fn drop(&mut self) {
         if self.capacity > 0 {
+            let (start, layout) = (self.start.cast(), Self::layout(self.capacity));
+            // Otherwise the next small allocation here would bring in a whole huge page.
+            advise(start, layout, false);
             // SAFETY: by the invariant, this is the allocation's own layout.
-            unsafe { alloc::dealloc(self.start.as_ptr().cast(), Self::layout(self.capacity)) };
+            unsafe { alloc::dealloc(start.as_ptr(), layout) };
         }
     }
 }

@@ -18,8 +18,8 @@ pub fn collect(
     table
 }
 
-/// All the rows of `operator`, which is open, in at most one block, so that they can be fetched by
-/// number. The work is charged to `slot`.
+/// All the rows of `operator`, in at most one block, so that they can be fetched by number. It is
+/// open, and is closed as soon as it is drained. The work is charged to `slot`.
 pub(crate) fn drain_whole(
     ctx: &ExecutionContext,
     operator: &mut dyn Operator,
@@ -27,6 +27,7 @@ pub(crate) fn drain_whole(
 ) -> Result<DynTable> {
     operator.prepare(ctx)?;
     let table = operator.table().map_or_else(|| drain(ctx, operator, false, slot), Ok)?;
+    operator.close(ctx);
     if table.len() >= u32::MAX as usize {
         return Err(Error::Execution(format!(
             "a sort or the smaller side of a join holds fewer than 2^32 rows, not {}",
@@ -34,12 +35,15 @@ pub(crate) fn drain_whole(
         )));
     }
     let _timer = ctx.timer(slot);
-    let positions = Vec::from_iter(0..table.schema().len());
-    let columns = match table.len() < 1 << 16 {
-        true => positions.into_iter().map(|column| table.column(column)).collect(),
-        false => ctx.map(positions, |column| table.column(column)),
+    let (schema, len) = (table.schema().clone(), table.len());
+    // Each column's blocks are freed as soon as it is whole.
+    let parts = Vec::from_iter((0..schema.len()).map(|column| table.pick(&[column])));
+    drop(table);
+    let columns = match len < 1 << 19 {
+        true => parts.into_iter().map(|part| part.column(0)).collect(),
+        false => ctx.map(parts, |part| part.column(0)),
     };
-    Ok(DynTable::of_batch(table.schema().clone(), Batch::unchecked(table.len(), columns)))
+    Ok(DynTable::of_batch(schema, Batch::unchecked(len, columns)))
 }
 
 fn drain(

@@ -20,6 +20,15 @@ pub struct Extent {
     pub morsels: Option<usize>,
     /// About how many rows lie behind the output, before any filter.
     pub rows: usize,
+    /// The same before any join has multiplied them.
+    pub source_rows: usize,
+}
+
+impl Extent {
+    /// The extent of rows that come straight from their source.
+    pub fn new(morsels: Option<usize>, rows: usize) -> Self {
+        Extent { morsels, rows, source_rows: rows }
+    }
 }
 
 /// A step of a running query, from which batches are pulled.
@@ -38,13 +47,13 @@ pub trait Operator: Send {
     /// The rows before a failing one are given first, and the error at the next call.
     fn next(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool>;
 
-    /// Frees what the operator holds, and closes its inputs.
+    /// Frees what the operator holds, and closes its inputs. A built-in operator may be closed twice.
     fn close(&mut self, ctx: &ExecutionContext);
 
     /// Does the work that must come before the first row, such as draining the input of a blocking
     /// operator. It comes after `open`, and before the methods below. Calling it again is free.
     fn prepare(&mut self, _ctx: &ExecutionContext) -> Result<Extent> {
-        Ok(Extent { morsels: Some(1), rows: 0 })
+        Ok(Extent::new(Some(1), 0))
     }
 
     /// What holds for this column in every batch.

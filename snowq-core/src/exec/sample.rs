@@ -42,7 +42,7 @@ impl Sample {
         let ctx = &ctx.for_sampling(Arc::clone(&read));
         let (mut batch, mut seen) = (Batch::default(), 0);
         let mut kept = Vec::from_iter(columns.iter().map(|_| Column::default()));
-        let tries = (extent.rows / ROWS_PER_TRY).clamp(1, MOST_TRIES).min(morsels);
+        let tries = (extent.source_rows / ROWS_PER_TRY).clamp(1, MOST_TRIES).min(morsels);
         for morsel in (0..tries).map(|at| (2 * at + 1) * morsels / (2 * tries)) {
             let is_there = seen < MOST_ROWS && matches!(fork.seek(ctx, morsel), Ok(true));
             while is_there && seen < MOST_ROWS && matches!(fork.next(ctx, &mut batch), Ok(true)) {
@@ -59,7 +59,7 @@ impl Sample {
         }
         if let read @ 1.. = read.load(Ordering::Relaxed) {
             // Half a row stands for those too rare to have been seen.
-            sample.rows = ((seen as f64 + 0.5) * extent.rows as f64 / read as f64) as usize;
+            sample.rows = ((seen as f64 + 0.5) * extent.source_rows as f64 / read as f64) as usize;
             sample.batch = Batch::unchecked(seen, kept);
         }
         sample

@@ -2,7 +2,7 @@
 //!
 //! A key is its parts end to end. A nullable part starts with a byte that is 1 for null, and then
 //! has no more. A number or a dictionary code is its 8-byte order key. Other text is its bytes,
-//! after an 8-byte length unless it is the last part.
+//! after its length unless it is the last part: one byte, or [`LONG`] and eight more.
 
 use std::ops::Range;
 
@@ -14,6 +14,10 @@ use super::{KeyLayout, Keys};
 use crate::data::{Array, Buffer, Cell, Cells, Column, IntCell, Strings, each_int};
 use crate::kernels::{from_order_key, order_key};
 use crate::simd::prefetch;
+
+const LONG: u8 = u8::MAX;
+/// Fewer starts than this would fill little of the huge page that room for all of them takes.
+const MANY_STARTS: usize = 1 << 16;
 
 pub(crate) struct ByteKeys {
     bytes: Buffer<u8>,
@@ -65,18 +69,16 @@ impl Keys for ByteKeys {
     }
 
     fn make_room(&mut self, keys: usize, like: &Self) {
-        if self.starts.capacity() > self.count() + keys {
-            return;
+        if self.count() >= MANY_STARTS {
+            self.starts.reserve(keys);
         }
-        self.starts.reserve(keys);
-        self.bytes.reserve(
-            like.bytes
-                .len()
-                .div_ceil(like.count().max(1))
-                .saturating_mul(keys / 4 * 5)
-                .min(1 << 30),
-        );
+        if self.bytes.capacity() < self.bytes.len() + like.bytes.len() {
+            let each = like.bytes.len().div_ceil(like.count().max(1));
+            self.bytes.reserve(each.saturating_mul(keys / 4 * 5).min(1 << 30));
+        }
     }
+
+    const WEIGHT: usize = 8;
 
     #[inline(always)]
     fn prefetch(&self, place: u32, is_second_call: bool) {
@@ -117,7 +119,10 @@ impl Keys for ByteKeys {
                     continue;
                 };
                 if at < last {
-                    self.bytes.extend_from_slice(&(text.len() as i64).to_le_bytes());
+                    self.bytes.push(text.len().min(LONG.into()) as u8);
+                    if text.len() >= LONG.into() {
+                        self.bytes.extend_from_slice(&(text.len() as i64).to_le_bytes());
+                    }
                 }
                 self.bytes.extend_from_slice(text.as_bytes());
             }
@@ -154,6 +159,13 @@ fn take_number(rest: &mut &[u8]) -> i64 {
     i64::from_le_bytes(take(rest, 8).try_into().expect("8 bytes"))
 }
 
+fn take_len(rest: &mut &[u8]) -> usize {
+    match take(rest, 1)[0] {
+        LONG => take_number(rest) as usize,
+        len => len.into(),
+    }
+}
+
 fn decode_numbers<T: Cell>(
     rests: &mut [&[u8]],
     part: &Part,
@@ -170,7 +182,7 @@ fn decode_text(rests: &mut [&[u8]], part: &Part, is_last: bool, out: &mut Array)
     let (codes, strings) = out.reset_text();
     for rest in rests {
         codes.push(take_is_value(rest, part).then(|| {
-            let len = if is_last { rest.len() } else { take_number(rest) as usize };
+            let len = if is_last { rest.len() } else { take_len(rest) };
             strings.push(simdutf8::basic::from_utf8(take(rest, len)).expect("the bytes of a str"))
         }));
     }

@@ -24,6 +24,9 @@ use crate::data::Column;
 pub(crate) trait Keys: Default + Send + Sync + 'static {
     type Key<'a>: Copy + Eq + Hash;
 
+    /// About how many times the memory of a packed key one of these takes.
+    const WEIGHT: usize = 1;
+
     fn count(&self) -> usize;
     fn key(&self, at: usize) -> Self::Key<'_>;
     fn is(&self, at: usize, key: Self::Key<'_>) -> bool;

@@ -53,6 +53,7 @@ impl Concat {
         let extent = Extent {
             morsels: extents[0].morsels,
             rows: extents.iter().map(|extent| extent.rows).sum(),
+            source_rows: extents.iter().map(|extent| extent.source_rows).sum(),
         };
         Ok(Box::new(Concat {
             schema,

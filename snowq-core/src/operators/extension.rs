@@ -18,7 +18,8 @@ pub(super) fn create(
     let extension = context.extensions.get(*index).ok_or_else(|| super::misfit(plan))?;
     let [input] = super::exactly(plan, inputs)?;
     let inner = extension.create(context, options, input)?;
-    Ok(Box::new(Guard { inner, name: name.clone(), schema: plan.schema.clone(), is_done: false }))
+    let (name, schema) = (name.clone(), plan.schema.clone());
+    Ok(Box::new(Guard { inner, name, schema, is_done: false, is_closed: false }))
 }
 
 /// It asks the operator for no facts and no forks, since it could not check those.
@@ -27,6 +28,7 @@ struct Guard {
     name: String,
     schema: Schema,
     is_done: bool,
+    is_closed: bool,
 }
 
 impl Operator for Guard {
@@ -56,7 +58,9 @@ impl Operator for Guard {
     }
 
     fn close(&mut self, ctx: &ExecutionContext) {
-        self.inner.close(ctx);
+        if !std::mem::replace(&mut self.is_closed, true) {
+            self.inner.close(ctx);
+        }
     }
 }
 

@@ -80,7 +80,7 @@ impl Operator for Limit {
     fn prepare(&mut self, ctx: &ExecutionContext) -> Result<Extent> {
         self.is_prepared |= self.left > 0;
         let rows = if self.is_prepared { self.input.prepare(ctx)?.rows } else { 0 };
-        Ok(Extent { morsels: Some(1), rows: rows.min(self.left) })
+        Ok(Extent::new(Some(1), rows.min(self.left)))
     }
 
     fn facts(&self, column: usize) -> Facts {

@@ -27,6 +27,10 @@ impl Scannable for DynTable {
     fn scan(self: Arc<Self>, columns: &[usize]) -> Result<BoxedOperator> {
         Ok(of_table(Arc::unwrap_or_clone(self), columns, Slot::default()))
     }
+
+    fn is_in_memory(&self) -> bool {
+        true
+    }
 }
 
 /// The scan of these columns of `table`. Unless it is opened, its time is charged to `slot`.
@@ -68,7 +72,7 @@ impl MorselReader for TableScan {
 
     fn prepare(&mut self, _: &ExecutionContext, _: Slot) -> Result<Extent> {
         let rows = self.table.len();
-        Ok(Extent { morsels: Some(rows.div_ceil(self.morsel_rows)), rows })
+        Ok(Extent::new(Some(rows.div_ceil(self.morsel_rows)), rows))
     }
 
     fn facts(&self, column: usize) -> Facts {

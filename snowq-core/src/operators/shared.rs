@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use snowq_plan::{Expr, Node, Plan};
+use snowq_plan::{Expr, Node, Plan, Type};
 
 use super::{project, scan};
 use crate::data::DynTable;
@@ -19,8 +19,9 @@ pub(crate) struct SharedChains(RefCell<HashMap<usize, Arc<Mutex<Chain>>>>);
 enum Chain {
     Waiting(BoxedOperator),
     Computed(DynTable),
-    /// A row fails. Each use then pulls a copy of its own, which a limit may stop before that row.
-    Failing,
+    /// Each use pulls a copy of its own: because that costs less than storing the rows, or because
+    /// a row fails, and a limit may stop the use before it.
+    Repeated,
 }
 
 pub(super) fn create(
@@ -33,6 +34,7 @@ pub(super) fn create(
     let known = context.shared.0.borrow().get(id).cloned();
     let chain = match known {
         Some(chain) => chain,
+        None if is_view(context, &plan.inputs[0]) => Arc::new(Mutex::new(Chain::Repeated)),
         None => Arc::new(Mutex::new(Chain::Waiting(
             Registry::standard().build(context, &plan.inputs[0])?,
         ))),
@@ -45,7 +47,7 @@ pub(super) fn create(
         let mut chain = chain.lock().unwrap_or_else(PoisonError::into_inner);
         if let Chain::Waiting(input) = &mut *chain {
             *chain = match exec::collect(ctx, &mut **input, false) {
-                Err(Error::Arithmetic(_)) => Chain::Failing,
+                Err(Error::Arithmetic(_)) => Chain::Repeated,
                 table => Chain::Computed(table?),
             };
         }
@@ -54,4 +56,21 @@ pub(super) fn create(
             _ => own.open(ctx).map(|()| own),
         }
     }))
+}
+
+/// Whether `plan` only chooses columns and rows of a table in memory, by comparing its numbers.
+/// Testing those again is quicker than reading a copy, and each use can skip rows of its own.
+fn is_view(context: &BuildContext<'_>, plan: &Plan) -> bool {
+    let is_plain = |expr: &Expr| expr.as_column().is_some() || expr.is_constant();
+    let compares = |term: &Expr| {
+        ["eq", "ne", "lt", "le", "gt", "ge"].iter().any(|name| term.call_of(name).is_some())
+            && term.arguments().iter().all(|side| side.ty != Type::String && is_plain(side))
+    };
+    let is_cheap = match &plan.node {
+        Node::Scan { source, .. } => return context.sources[*source].is_in_memory(),
+        Node::Project { columns } => columns.iter().all(|expr| expr.as_column().is_some()),
+        Node::Filter { predicate } => predicate.conjuncts().into_iter().all(compares),
+        _ => false,
+    };
+    is_cheap && is_view(context, &plan.inputs[0])
 }

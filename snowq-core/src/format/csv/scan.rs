@@ -90,7 +90,7 @@ impl MorselReader for CsvScan {
     fn prepare(&mut self, ctx: &ExecutionContext, _: Slot) -> Result<Extent> {
         ctx.progress().expect(self.shared.splitter.data_len());
         let rows = self.shared.splitter.data_len() / self.shared.row_bytes as u64;
-        Ok(Extent { morsels: None, rows: rows.try_into().unwrap_or(usize::MAX) })
+        Ok(Extent::new(None, rows.try_into().unwrap_or(usize::MAX)))
     }
 
     fn fork(&self) -> Self {

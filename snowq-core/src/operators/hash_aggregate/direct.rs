@@ -207,7 +207,7 @@ struct DirectGroups {
 impl Groups for DirectGroups {
     fn extent(&self) -> Extent {
         let rows = self.states.groups();
-        Extent { morsels: Some(rows.div_ceil(MORSEL_SLOTS)), rows }
+        Extent::new(Some(rows.div_ceil(MORSEL_SLOTS)), rows)
     }
 
     fn fork(&self) -> Box<dyn Groups> {

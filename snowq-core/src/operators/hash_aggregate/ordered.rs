@@ -142,7 +142,7 @@ struct OrderedGroups {
 
 impl Groups for OrderedGroups {
     fn extent(&self) -> Extent {
-        Extent { morsels: Some(self.shared.pieces.len()), rows: self.shared.rows }
+        Extent::new(Some(self.shared.pieces.len()), self.shared.rows)
     }
 
     fn fork(&self) -> Box<dyn Groups> {

@@ -60,7 +60,7 @@ impl<K: Keys> Worker<'_, K> {
             self.decide();
         }
         let held = self.staged.keys.count() + self.groups.groups();
-        if held >= PIECE_ROWS * self.partitioner.partitions().max(128) {
+        if held >= PIECE_ROWS * self.partitioner.partitions().max(128 / K::WEIGHT) {
             self.write_run(morsel);
         }
         Ok(())
@@ -148,7 +148,8 @@ pub(super) fn drain<K: Keys>(
         );
         let runs = Runs::new(folded);
         if pipeline.is_done() {
-            let morsels = (runs.len() / OUTPUT_ROWS).next_power_of_two().min(partitions);
+            let morsels =
+                (runs.len() * K::WEIGHT / OUTPUT_ROWS).next_power_of_two().min(partitions);
             let shared = Arc::new(Shared {
                 grouping: Arc::clone(grouping),
                 runs,
@@ -231,7 +232,7 @@ struct PartitionedGroups<K> {
 
 impl<K: Keys> Groups for PartitionedGroups<K> {
     fn extent(&self) -> Extent {
-        Extent { morsels: Some(self.shared.morsels), rows: self.shared.runs.len() }
+        Extent::new(Some(self.shared.morsels), self.shared.runs.len())
     }
 
     fn fork(&self) -> Box<dyn Groups> {

@@ -10,6 +10,9 @@ use crate::data::{Array, Buffer, Column};
 use crate::kernels::{Operands, States};
 use crate::keys::{KeyTable, Keys};
 
+/// A store of fewer rows grows by doubling: room for all would cost a huge page for each column.
+const MANY_ROWS: usize = 1 << 13;
+
 /// Keys with the operands of their rows.
 pub(super) struct Rows<K> {
     pub keys: K,
@@ -108,7 +111,7 @@ pub(super) struct Store<K> {
     state_keys: K,
     states: States,
     pub runs: Vec<Run>,
-    /// The rows to make room for when the first are added. Untouched room costs nothing.
+    /// The rows to make room for once there are many. Untouched room costs nothing.
     capacity: usize,
     places: Buffer<u32>,
 }
@@ -131,10 +134,15 @@ impl<K: Keys> Store<K> {
         self.runs.clear();
     }
 
+    /// The room to ask for when `more` rows or states join `held`.
+    fn room(&self, held: usize, more: usize) -> usize {
+        if (held + more) * K::WEIGHT < MANY_ROWS { 0 } else { self.capacity.saturating_sub(held) }
+    }
+
     /// Appends the rows of `from` in this `order`, and returns where they start.
     pub fn add_rows(&mut self, from: &Rows<K>, order: &[u32]) -> usize {
         let start = self.rows.keys.count();
-        let room = self.capacity.saturating_sub(start);
+        let room = self.room(start, order.len());
         self.rows.keys.make_room(room, &from.keys);
         self.rows.keys.add_from(&from.keys, order);
         for (own, column) in self.rows.operands.iter_mut().zip(&from.operands) {
@@ -157,6 +165,7 @@ impl<K: Keys> Store<K> {
         order: &[u32],
     ) -> usize {
         let start = self.state_keys.count();
+        self.state_keys.make_room(self.room(start, order.len()), &from.table.keys);
         self.state_keys.add_from(&from.table.keys, order);
         self.places.clear();
         self.places.extend_with(order.len(), |at| (start + at) as u32);

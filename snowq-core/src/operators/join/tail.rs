@@ -89,7 +89,7 @@ impl MorselReader for Tail {
 
     fn prepare(&mut self, _: &ExecutionContext, _: Slot) -> Result<Extent> {
         let rows = self.build.batch.len();
-        Ok(Extent { morsels: Some(rows.div_ceil(MORSEL_ROWS)), rows })
+        Ok(Extent::new(Some(rows.div_ceil(MORSEL_ROWS)), rows))
     }
 
     fn facts(&self, column: usize) -> Facts {

@@ -144,7 +144,7 @@ impl MorselReader for Sorted {
     }
 
     fn prepare(&mut self, _: &ExecutionContext, _: Slot) -> Result<Extent> {
-        Ok(Extent { morsels: Some(self.ranges.count), rows: self.ranges.table.len() })
+        Ok(Extent::new(Some(self.ranges.count), self.ranges.table.len()))
     }
 
     fn facts(&self, column: usize) -> Facts {
