@@ -1,5 +1,6 @@
 //! The query language.
 
+mod aggregate;
 pub mod build;
 pub mod calendar;
 pub mod check;
@@ -7,6 +8,7 @@ pub mod definition;
 mod diagnostic;
 mod explain;
 mod expr;
+mod folding;
 pub mod fuse;
 #[cfg(feature = "json")]
 pub mod json;
@@ -20,10 +22,11 @@ pub mod time;
 mod types;
 mod usage;
 
+pub use aggregate::{Aggregate, AggregateFunction};
 pub use diagnostic::{Diagnostic, Location};
 pub use expr::{Expr, ExprKind};
 pub use options::{Options, Setting};
-pub use plan::{Aggregate, AggregateFunction, JoinKind, Node, Plan, SortKey, encoding};
+pub use plan::{JoinKind, Node, Plan, SortKey, encoding};
 pub use rewrite::{inline_single_uses, rewrite};
 pub use signature::{Function, Signature};
 pub use types::{Field, Schema, Type, Value};

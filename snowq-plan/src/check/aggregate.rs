@@ -161,12 +161,22 @@ impl Checker<'_> {
         call: &definition::Expr,
         place: &mut Place,
     ) -> Result<Expr> {
-        let Written { function, name, arguments, predicates } = unfilter(call)?;
-        let is_distinct = name.text == COUNT_DISTINCT;
         let Role::Group(grouping) = &mut place.role else {
-            return Err(misplaced(name, &place.role));
+            return Err(misplaced(unfilter(call)?.name, &place.role));
         };
         let inner = &mut Place { role: Role::Argument(grouping), ..*place };
+        let Measure { aggregate, is_distinct } = self.measure(call, inner)?;
+        Ok(grouping.add(aggregate, is_distinct))
+    }
+
+    /// The aggregate that `call` writes, with its arguments checked at `inner`.
+    pub(super) fn measure(
+        &mut self,
+        call: &definition::Expr,
+        inner: &mut Place,
+    ) -> Result<Measure> {
+        let Written { function, name, arguments, predicates } = unfilter(call)?;
+        let is_distinct = name.text == COUNT_DISTINCT;
         let mut argument = match (function, arguments) {
             (AggregateFunction::Count, []) if !is_distinct => None,
             (_, [written]) if is_distinct => Some(typed(self.expr(written, inner)?)),
@@ -183,7 +193,10 @@ impl Checker<'_> {
             let null = Expr::null(value.ty);
             argument = Some(builtin("if", vec![test, value, null]));
         }
-        Ok(grouping.add(Aggregate { function, arguments: Vec::from_iter(argument) }, is_distinct))
+        Ok(Measure {
+            aggregate: Aggregate { function, arguments: Vec::from_iter(argument) },
+            is_distinct,
+        })
     }
 }
 
