@@ -49,12 +49,13 @@ pub mod plans {}
 /// All that generated code names. It may change in any version.
 #[doc(hidden)]
 pub mod __private {
-    pub use std::primitive::{bool, f64, i64, str};
+    pub use std::borrow::Cow;
+    pub use std::primitive::{bool, f32, f64, i8, i16, i32, i64, str, u8, u16, u32, u64, usize};
     pub use std::string::String;
 
     pub use snowq_core::data::{Array, Column};
     pub use snowq_core::kernels;
-    pub use snowq_core::typed::{FieldType, Parameter, Schema, Source, compiled};
+    pub use snowq_core::typed::{FieldType, Parameter, Schema, Source, column, compiled};
     pub use snowq_macros::resume_query;
 
     pub use crate::{Date, Timestamp, plan};

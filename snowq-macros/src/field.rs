@@ -5,15 +5,27 @@ use quote::{ToTokens, quote_spanned};
 use snowq_plan::Type;
 use syn::{Error, GenericArgument, PathArguments, PathSegment, Result};
 
-/// Each type's name in Rust. `snowq::__private` has all of them under these names.
-const NAMES: [(&str, Type); 6] = [
+/// The Rust types of each type, its own first. `snowq::__private` has all of them under these names.
+const NAMES: [(&str, Type); 15] = [
     ("i64", Type::Int64),
     ("f64", Type::Double),
     ("String", Type::String),
     ("bool", Type::Bool),
     ("Date", Type::Date),
     ("Timestamp", Type::Timestamp),
+    ("i8", Type::Int64),
+    ("i16", Type::Int64),
+    ("i32", Type::Int64),
+    ("u8", Type::Int64),
+    ("u16", Type::Int64),
+    ("u32", Type::Int64),
+    ("u64", Type::Int64),
+    ("usize", Type::Int64),
+    ("f32", Type::Double),
 ];
+
+/// The name of the one type that is written behind a reference.
+const STR: &str = "str";
 
 /// The type of a field or a parameter, as far as its spelling tells.
 #[derive(Clone, Copy)]
@@ -21,13 +33,21 @@ pub struct RustType {
     pub ty: Type,
     /// Whether it is in an `Option`.
     pub nullable: bool,
-    /// Whether it is `&str`.
-    pub borrowed: bool,
+    /// One of [`NAMES`], or [`STR`].
+    name: &'static str,
 }
 
 impl RustType {
+    /// The Rust type that holds every value of `ty`.
+    pub fn new(ty: Type, nullable: bool) -> Self {
+        let name = NAMES.iter().find(|(_, other)| *other == ty).map_or("i64", |(name, _)| name);
+        RustType { ty, nullable, name }
+    }
+
     pub fn of_field(written: &syn::Type) -> Result<Self> {
-        Self::read(written).filter(|ty| !ty.borrowed).ok_or_else(|| unsupported(written, "a field"))
+        Self::read(written)
+            .filter(|ty| ty.name != STR)
+            .ok_or_else(|| unsupported(written, "a field"))
     }
 
     pub fn of_parameter(written: &syn::Type) -> Result<Self> {
@@ -36,24 +56,23 @@ impl RustType {
 
     fn read(written: &syn::Type) -> Option<Self> {
         let optional = argument_of("Option", written);
-        let (ty, borrowed) = match bare(optional.unwrap_or(written)) {
+        let (name, ty) = match bare(optional.unwrap_or(written)) {
             syn::Type::Reference(text) if text.mutability.is_none() => {
-                (last_segment(&text.elem).filter(|s| s.ident == "str").map(|_| Type::String)?, true)
+                last_segment(&text.elem).filter(|s| s.ident == STR).map(|_| (STR, Type::String))?
             }
             owned => {
                 let segment = last_segment(owned).filter(|s| s.arguments.is_none())?;
-                (NAMES.iter().find(|(name, _)| segment.ident == name)?.1, false)
+                *NAMES.iter().find(|(name, _)| segment.ident == name)?
             }
         };
-        Some(RustType { ty, nullable: optional.is_some(), borrowed })
+        Some(RustType { ty, nullable: optional.is_some(), name })
     }
 
     /// The type by a path that nothing can shadow. If the user's name means some other type, rustc
     /// reports the mismatch at `span`.
     pub fn tokens(self, span: Span) -> TokenStream {
-        let name = NAMES.iter().find(|(_, ty)| *ty == self.ty).map_or("i64", |(name, _)| name);
-        let name = syn::Ident::new(if self.borrowed { "str" } else { name }, span);
-        let reference = self.borrowed.then(|| syn::Token![&](span));
+        let name = syn::Ident::new(self.name, span);
+        let reference = (self.name == STR).then(|| syn::Token![&](span));
         let plain = quote_spanned!(span=> #reference ::snowq::__private::#name);
         if self.nullable { quote_spanned!(span=> ::core::option::Option<#plain>) } else { plain }
     }
@@ -63,15 +82,13 @@ fn unsupported(written: &syn::Type, role: &str) -> Error {
     let inner = argument_of("Option", written).unwrap_or(written);
     let name = last_segment(inner).map(|segment| segment.ident.to_string()).unwrap_or_default();
     let hint = match name.as_str() {
-        "i8" | "i16" | "i32" | "i128" | "isize" | "u8" | "u16" | "u32" | "u64" | "u128"
-        | "usize" => "use `i64`",
-        "f32" => "use `f64`",
+        "i128" | "isize" | "u128" => "use `i64`",
         "char" => "use `String`",
         "Table" | "Csv" | "Query" if role == "a parameter" => "take rows as a `Source<Row>`",
         "Source" if role == "a parameter" => "name the struct of its rows, as in `Source<Row>`",
         _ => {
-            "use `i64`, `f64`, `String`, `bool`, `snowq::Date`, `snowq::Timestamp` or an `Option` \
-             of one, by that name and not through an alias"
+            "use `i64`, `f64`, a narrower number, `String`, `bool`, `snowq::Date`, \
+             `snowq::Timestamp` or an `Option` of one, by that name and not through an alias"
         }
     };
     Error::new_spanned(written.to_token_stream(), format!("{role} cannot have this type; {hint}"))

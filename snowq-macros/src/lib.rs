@@ -3,6 +3,7 @@
 //! This file only converts tokens. `schema` and `query` are the user's two macros, and `kernels`
 //! emits the calls that specialise the runtime's loops.
 
+mod columns;
 mod field;
 mod kernels;
 mod mistake;

@@ -20,6 +20,7 @@ pub type Description = Vec<(Field, Option<String>)>;
 
 /// One field of a row struct.
 pub struct Column {
+    pub visibility: Visibility,
     pub ident: Ident,
     /// The name in files.
     pub name: String,
@@ -65,7 +66,13 @@ fn columns(input: &DeriveInput) -> Result<Vec<Column>> {
             return Err(Error::new(span, message));
         }
         let ty = RustType::of_field(&field.ty)?;
-        columns.push(Column { ident, name, ty, span: field.ty.span() });
+        columns.push(Column {
+            visibility: field.vis.clone(),
+            ident,
+            name,
+            ty,
+            span: field.ty.span(),
+        });
     }
     Ok(columns)
 }
@@ -89,16 +96,28 @@ fn rename(field: &syn::Field) -> Result<Option<LitStr>> {
 /// The impl of `Schema` for the struct `row`, and the macro that describes it.
 pub fn implement(visibility: &Visibility, row: &Ident, columns: &[Column]) -> TokenStream {
     // The user's constants and statics would otherwise turn these bindings into patterns.
-    let [arrays, at] = ["__columns", "__row"].map(|name| Ident::new(name, Span::call_site()));
-    let (mut fields, mut reads, mut writes) = (Vec::new(), Vec::new(), Vec::new());
-    for (position, Column { ident, name, ty, span }) in columns.iter().enumerate() {
+    let [arrays, at, rows, array, table] = ["__columns", "__row", "__rows", "__column", "__table"]
+        .map(|name| Ident::new(name, Span::call_site()));
+    let [mut fields, mut narrow, mut reads, mut writes, mut slices] = [const { Vec::new() }; 5];
+    for (position, Column { visibility, ident, name, ty, span }) in columns.iter().enumerate() {
         let span = Span::call_site().located_at(*span);
         let ty = ty.tokens(span);
         let cell = quote_spanned!(span=> <#ty as ::snowq::__private::FieldType>);
         fields.push(quote!(#cell::field(#name)));
+        narrow.push(quote!(#cell::NARROW));
         reads.push(quote_spanned!(span=> #ident: #cell::read(&#arrays[#position], #at)));
-        writes.push(quote_spanned!(span=> #cell::write(&self.#ident, &mut #arrays[#position]);));
+        writes.push(quote_spanned! {span=>
+            #position => #cell::write(#rows, |#at| ::core::option::Option::Some(&#at.#ident), #array)
+        });
+        slices.push(quote! {
+            /// This field of every row.
+            #[inline]
+            #visibility fn #ident(self) -> ::snowq::__private::Cow<'a, [#ty]> {
+                ::snowq::__private::column(self.0, #position)
+            }
+        });
     }
+    let slicer = format_ident!("{}Columns", row, span = Span::call_site());
     let describe = |column: &Column| {
         let (name, RustType { ty, nullable, .. }) = (column.ident.unraw().to_string(), column.ty);
         let alias = (name != column.name).then(|| column.name.clone());
@@ -107,22 +126,52 @@ pub fn implement(visibility: &Visibility, row: &Ident, columns: &[Column]) -> To
     let description: Description = columns.iter().map(describe).collect();
     let callback = callback(visibility, row, &encoding::encode(&description));
     quote! {
-        #[automatically_derived]
-        impl ::snowq::__private::Schema for #row {
-            fn schema() -> ::snowq::__private::plan::Schema {
-                ::snowq::__private::plan::Schema::new([#(#fields),*])
+        const _: () = {
+            /// The columns of a table, each as a slice.
+            #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+            pub struct #slicer<'a>(&'a ::snowq::DynTable);
+
+            #[allow(dead_code, non_snake_case, clippy::all, clippy::pedantic)]
+            impl<'a> #slicer<'a> {
+                #(#slices)*
             }
 
-            #[inline]
-            fn read(#arrays: &[::snowq::__private::Column], #at: ::core::primitive::usize) -> Self {
-                Self { #(#reads),* }
-            }
+            #[automatically_derived]
+            impl ::snowq::__private::Schema for #row {
+                type Columns<'a> = #slicer<'a>;
 
-            #[inline]
-            fn write(&self, #arrays: &mut [::snowq::__private::Array]) {
-                #(#writes)*
+                const NARROW: &'static [::core::option::Option<::snowq::data::Narrow>] =
+                    &[#(#narrow),*];
+
+                fn schema() -> ::snowq::__private::plan::Schema {
+                    ::snowq::__private::plan::Schema::new([#(#fields),*])
+                }
+
+                #[inline]
+                fn read(
+                    #arrays: &[::snowq::__private::Column],
+                    #at: ::core::primitive::usize,
+                ) -> Self {
+                    Self { #(#reads),* }
+                }
+
+                #[inline]
+                fn write(
+                    #rows: &[Self],
+                    #at: ::core::primitive::usize,
+                    #array: &mut ::snowq::__private::Array,
+                ) {
+                    match #at {
+                        #(#writes,)*
+                        _ => {}
+                    }
+                }
+
+                fn columns(#table: &::snowq::DynTable) -> #slicer<'_> {
+                    #slicer(#table)
+                }
             }
-        }
+        };
         #callback
     }
 }
@@ -164,13 +213,18 @@ fn stub(input: &DeriveInput, error: &Error) -> TokenStream {
             type Unknown = #error;
         }
         impl #parameters ::snowq::__private::Schema for #row #arguments #bounds {
+            type Columns<'__table> = <Self as ::snowq::__private::Mistaken>::Unknown;
+            const NARROW: &'static [::core::option::Option<::snowq::data::Narrow>] = &[];
             fn schema() -> ::snowq::__private::plan::Schema {
                 ::core::unreachable!()
             }
             fn read(_: &[::snowq::__private::Column], _: ::core::primitive::usize) -> Self {
                 ::core::unreachable!()
             }
-            fn write(&self, _: &mut [::snowq::__private::Array]) {}
+            fn write(_: &[Self], _: ::core::primitive::usize, _: &mut ::snowq::__private::Array) {}
+            fn columns(_: &::snowq::DynTable) -> Self::Columns<'_> {
+                ::core::unreachable!()
+            }
         }
         #callback
     }

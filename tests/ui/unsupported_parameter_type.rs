@@ -4,7 +4,7 @@ use snowq::{Query, Source};
 struct Trade { symbol: String, price: f64, size: Option<i64>, day: snowq::Date }
 
 #[snowq::query]
-fn query(trades: Source<Trade>, least: usize) -> Query<Out> {
+fn query(trades: Source<Trade>, least: isize) -> Query<Out> {
     trades.filter(size > least)
 }
 

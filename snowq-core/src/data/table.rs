@@ -68,7 +68,7 @@ impl DynTable {
         DynTable::new(schema.clone(), rows.chunks(TableBuilder::BLOCK_ROWS).map(batch))
     }
 
-    pub(super) fn from_blocks(schema: Schema, blocks: Vec<Batch>) -> Self {
+    pub(crate) fn from_blocks(schema: Schema, blocks: Vec<Batch>) -> Self {
         let mut starts = vec![0];
         for block in &blocks {
             starts.push(starts[starts.len() - 1] + block.len());

@@ -19,7 +19,8 @@ pub struct Csv<T> {
 impl<T: Schema> Csv<T> {
     /// Reads the header, and finds each of `T`'s columns in it by name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Csv { file: CsvFile::open(path, T::schema())?, row: PhantomData })
+        let file = CsvFile::open(path, T::schema())?.narrowed(T::NARROW);
+        Ok(Csv { file, row: PhantomData })
     }
 
     /// Takes `marker` as a null in every column, text included.

@@ -2,19 +2,25 @@
 //!
 //! Each type here is a thin layer over one whose schema is known only at run time.
 
+mod column;
+mod convert;
 mod csv;
 mod field;
+mod oversized;
 mod query;
 mod rows;
+mod source;
 mod table;
 
+pub use column::column;
 pub use csv::Csv;
 pub use field::{FieldType, Parameter};
-pub use query::{Query, Source, compiled};
+pub use query::{Query, compiled};
 pub use rows::Rows;
+pub use source::Source;
 pub use table::Table;
 
-use crate::data::{Array, Column};
+use crate::data::{Array, Column, DynTable, Narrow};
 
 /// A struct whose fields are the columns of a table. Derive it.
 #[diagnostic::on_unimplemented(
@@ -22,6 +28,13 @@ use crate::data::{Array, Column};
     note = "add `#[derive(snowq::Schema)]` to the struct"
 )]
 pub trait Schema: Sized {
+    /// What [`Table::columns`] gives: it has a method for each field.
+    type Columns<'a>;
+
+    /// For each field, the values that it allows, unless that is all of its column's type.
+    #[doc(hidden)]
+    const NARROW: &'static [Option<Narrow>];
+
     /// The columns, under the names that they have in files.
     fn schema() -> snowq_plan::Schema;
 
@@ -29,7 +42,11 @@ pub trait Schema: Sized {
     #[doc(hidden)]
     fn read(columns: &[Column], row: usize) -> Self;
 
-    /// Appends this row to `columns`, which fit the schema and are in working form.
+    /// Overwrites `column` with the field at `position` of each row, in working form.
     #[doc(hidden)]
-    fn write(&self, columns: &mut [Array]);
+    fn write(rows: &[Self], position: usize, column: &mut Array);
+
+    /// The columns of `table`, which fits the schema.
+    #[doc(hidden)]
+    fn columns(table: &DynTable) -> Self::Columns<'_>;
 }

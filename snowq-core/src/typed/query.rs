@@ -1,27 +1,17 @@
-//! A query that is ready to run, and what it can read.
+//! A query that is ready to run.
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use snowq_plan::Value;
 
-use super::Table;
+use super::source::Refused;
+use super::{Schema, Table};
 use crate::data::{Storage, TableBuilder};
 use crate::exec::ExecutionContext;
 use crate::kernels::Fused;
 use crate::{Batches, DynQuery, DynSource, Result};
-
-/// Rows of `T` that a query can read: a [`Table`], a [`Csv`](super::Csv) file or another [`Query`],
-/// or a reference to one of them.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a source of `{T}` rows",
-    note = "pass a `&Table<{T}>`, a `Csv<{T}>` or a `Query<{T}>`"
-)]
-pub trait Source<T> {
-    /// The same rows, with a schema that is known at run time.
-    #[doc(hidden)]
-    fn into_dyn_source(self) -> DynSource;
-}
 
 /// A query with its sources and parameters, which gives rows of `T` each time that it is run.
 ///
@@ -69,15 +59,35 @@ impl<T> Query<T> {
     }
 }
 
+impl<T: Schema> Query<T> {
+    /// Runs the query on all cores, and gives its rows as structs.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.to_vec_with(&ExecutionContext::new())
+    }
+
+    /// As [`to_vec`](Self::to_vec), within the limits of `context`.
+    pub fn to_vec_with(&self, context: &ExecutionContext) -> Result<Vec<T>> {
+        self.collect_with(context).map(|table| table.to_vec())
+    }
+}
+
 /// The query that `#[query]` checked, whose result has the columns of `T`.
 #[doc(hidden)]
 pub fn compiled<T>(
     plan: &'static [u8],
     kernels: &'static [Fused],
     sources: impl Into<Vec<DynSource>>,
-    parameters: impl Into<Vec<Value>>,
+    parameters: impl IntoIterator<Item = Result<Value>>,
 ) -> Query<T> {
-    let query = DynQuery::compiled(plan, kernels, sources.into(), parameters.into());
+    let mut sources = sources.into();
+    let parameters = parameters.into_iter().collect::<Result<_>>().unwrap_or_else(|error| {
+        for source in &mut sources {
+            let refused = Refused { schema: source.schema().clone(), reason: error.to_string() };
+            *source = DynSource::Scannable(Arc::new(refused));
+        }
+        Vec::new()
+    });
+    let query = DynQuery::compiled(plan, kernels, sources, parameters);
     Query { query, row: PhantomData }
 }
 
@@ -90,29 +100,5 @@ impl<T> Clone for Query<T> {
 impl<T> fmt::Debug for Query<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Query").field(&self.explain()).finish()
-    }
-}
-
-impl<T> Source<T> for Query<T> {
-    fn into_dyn_source(self) -> DynSource {
-        self.query.into()
-    }
-}
-
-impl<T> Source<T> for &Query<T> {
-    fn into_dyn_source(self) -> DynSource {
-        self.clone().into_dyn_source()
-    }
-}
-
-impl<T> Source<T> for Table<T> {
-    fn into_dyn_source(self) -> DynSource {
-        self.into_dyn().into()
-    }
-}
-
-impl<T> Source<T> for &Table<T> {
-    fn into_dyn_source(self) -> DynSource {
-        self.clone().into_dyn_source()
     }
 }

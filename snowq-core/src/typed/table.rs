@@ -4,17 +4,17 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::path::Path;
 
-use super::rows::CHUNK_ROWS;
-use super::{Csv, Rows, Schema};
+use super::{Csv, Rows, Schema, convert};
 use crate::Result;
-use crate::data::{Array, Batch, Column, DynTable, Storage, TableBuilder};
+use crate::data::DynTable;
 
 /// Rows of `T` in memory, stored by column. A clone shares them.
 ///
-/// Make one with [`read_csv`](Self::read_csv), by running a query, or by collecting an iterator of
-/// `T`. `Display` draws it with aligned columns.
+/// Make one with [`read_csv`](Self::read_csv), by running a query, from a slice, or by collecting
+/// an iterator of `T`. `Display` draws it with aligned columns.
 pub struct Table<T> {
-    /// Invariant: its columns have the types of `T`'s, and a null only where `T` has an `Option`.
+    /// Invariant: each value fits its field of `T`, and each column has that field's type unless it
+    /// is [oversized](super::oversized).
     table: DynTable,
     row: PhantomData<fn() -> T>,
 }
@@ -29,6 +29,17 @@ impl<T: Schema> Table<T> {
     /// Each row as a `T`, in order.
     pub fn rows(&self) -> Rows<T> {
         Rows::new(self.table.clone())
+    }
+
+    /// Every row as a `T`, in order.
+    pub fn to_vec(&self) -> Vec<T> {
+        self.rows().collect()
+    }
+
+    /// The columns as slices, by a method for each field: `trades.columns().price()` is a
+    /// `Cow<[f64]>`. Most columns are stored packed, so each call may copy one.
+    pub fn columns(&self) -> T::Columns<'_> {
+        T::columns(&self.table)
     }
 }
 
@@ -65,22 +76,13 @@ impl<T> Table<T> {
 
 impl<T: Schema> FromIterator<T> for Table<T> {
     fn from_iter<I: IntoIterator<Item = T>>(rows: I) -> Self {
-        let (schema, mut rows) = (T::schema(), rows.into_iter().peekable());
-        let mut builder = TableBuilder::new(&schema, Storage::compact(rows.size_hint().0));
-        while rows.peek().is_some() {
-            let mut arrays = Vec::from_iter(schema.iter().map(|field| Array::new(field.ty)));
-            let mut len = 0;
-            for row in rows.by_ref().take(CHUNK_ROWS) {
-                row.write(&mut arrays);
-                len += 1;
-            }
-            builder.append(&Batch::unchecked(len, arrays.into_iter().map(Column::from).collect()));
-            builder.end_block_if_full();
-            if len < CHUNK_ROWS {
-                break;
-            }
-        }
-        Table::new(builder.finish(schema))
+        Table::new(convert::from_iter(rows.into_iter()))
+    }
+}
+
+impl<T: Schema> From<&[T]> for Table<T> {
+    fn from(rows: &[T]) -> Self {
+        Table::new(convert::from_slice(rows, &convert::every_field::<T>()))
     }
 }
 

@@ -109,13 +109,13 @@ fn expand(
     let plan = snowq_plan::rewrite(checked.plan);
     let (bytes, kernels) =
         (Literal::byte_string(&encoding::encode(&plan)), crate::kernels::fused(&plan));
-    let sources = interface
-        .sources
-        .iter()
-        .map(|(name, row)| quote!(::snowq::__private::Source::<#row>::into_dyn_source(#name)));
+    let sources = interface.sources.iter().enumerate().map(|(position, (name, row))| {
+        let used = crate::columns::used(&plan, position);
+        quote!(::snowq::__private::Source::<#row>::into_source_of(#name, &[#(#used),*]))
+    });
     let values = interface.parameters.iter().map(|(name, ty)| {
-        let ty = ty.tokens(Span::call_site());
-        quote!(<#ty as ::snowq::__private::Parameter>::into_value(#name))
+        let (ty, text) = (ty.tokens(Span::call_site()), name.unraw().to_string());
+        quote!(<#ty as ::snowq::__private::Parameter>::into_value(#name, #text))
     });
     let Function { attributes, visibility, .. } = function;
     let signature = function.rust_signature();

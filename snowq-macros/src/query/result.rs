@@ -29,8 +29,15 @@ pub fn columns(checked: &Checked) -> Result<Vec<Column>, Diagnostic> {
             );
             return Err(Diagnostic::new(origin, message).hint("give one of them another name"));
         }
-        let ty = RustType { ty: field.ty, nullable: field.nullable, borrowed: false };
-        columns.push(Column { ident, name: field.name.clone(), ty, span: Span::call_site() });
+        let ty = RustType::new(field.ty, field.nullable);
+        let visibility = syn::parse_quote!(pub);
+        columns.push(Column {
+            visibility,
+            ident,
+            name: field.name.clone(),
+            ty,
+            span: Span::call_site(),
+        });
     }
     Ok(columns)
 }

@@ -11,7 +11,7 @@ use super::fault::Fault;
 use super::index::Index;
 use super::values::{Bools, Dates, Doubles, Ints, Nulls, Spelling, Timestamps};
 use super::words::{STRIP, Strip};
-use crate::data::{Array, Buffer};
+use crate::data::{Array, Buffer, Narrow};
 use crate::simd::vectorize;
 
 /// What means null, in any letter case, in a column that is not text.
@@ -39,7 +39,13 @@ enum Misfit {
 
 impl Rows<'_> {
     /// Overwrites `out` with the column at `place`, or gives the first row that does not fit.
-    pub fn parse(&self, place: usize, field: &Field, out: &mut Array) -> Option<(usize, Fault)> {
+    pub fn parse(
+        &self,
+        place: usize,
+        field: &Field,
+        narrow: Option<Narrow>,
+        out: &mut Array,
+    ) -> Option<(usize, Fault)> {
         let outcome = match field.ty {
             Type::Null => self.values::<Nulls>(place, field, out),
             Type::Bool => self.values::<Bools>(place, field, out),
@@ -49,10 +55,15 @@ impl Rows<'_> {
             Type::Timestamp => self.values::<Timestamps>(place, field, out),
             Type::String => self.texts(place, field, out),
         };
-        let (row, misfit) = outcome.err()?;
+        // The rows from a misfit on hold no values, so only an earlier row can be out of range.
+        let outside = narrow.and_then(|narrow| narrow.apply(out).err());
+        let outside = outside.map(|row| (row, Misfit::Not("a narrower number")));
+        let (row, misfit) = outcome.err().into_iter().chain(outside).min_by_key(|(row, _)| *row)?;
         let reason = match misfit {
             Misfit::Null => "the cell is null; make the field an `Option` to allow that".to_owned(),
-            Misfit::Not(expected) => format!("expected {expected}"),
+            Misfit::Not(expected) => {
+                format!("expected {}", narrow.map_or(expected.into(), Narrow::expected))
+            }
             Misfit::NotIn(style) => format!("expected {} in the style {}", field.ty, style.name()),
         };
         Some((row, Fault { span: self.index.span(row, place), field: Some(place), reason }))

@@ -89,7 +89,7 @@ impl RawCsv {
             None => self.header.position(&self.input, &field.name),
         };
         let positions = schema.iter().map(find).collect::<Result<_>>()?;
-        Ok(CsvFile { raw: self, schema, positions, chunk_size: CsvFile::DEFAULT_CHUNK_SIZE })
+        Ok(CsvFile::new(self, schema, positions))
     }
 
     /// Takes every column, under its [distinct name](Self::distinct_names) and as nullable.

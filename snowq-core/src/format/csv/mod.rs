@@ -34,7 +34,7 @@ use self::header::Header;
 use self::input::Input;
 pub use self::style::Style;
 pub use self::write::{write_header, write_rows, write_table};
-use crate::data::DynTable;
+use crate::data::{DynTable, Narrow};
 use crate::exec::{self, BoxedOperator, ExecutionContext, SourceOperator};
 use crate::{Result, Scannable};
 
@@ -113,7 +113,7 @@ impl RawCsv {
     pub fn with_schema(self, schema: Schema) -> Result<CsvFile> {
         let find = |field: &snowq_plan::Field| self.header.position(&self.input, &field.name);
         let positions = schema.iter().map(find).collect::<Result<_>>()?;
-        Ok(CsvFile { raw: self, schema, positions, chunk_size: CsvFile::DEFAULT_CHUNK_SIZE })
+        Ok(CsvFile::new(self, schema, positions))
     }
 }
 
@@ -124,12 +124,18 @@ pub struct CsvFile {
     schema: Schema,
     /// The place in the header of each field of the schema.
     positions: Arc<[usize]>,
+    /// What the first fields of the schema allow of their types.
+    narrow: &'static [Option<Narrow>],
     chunk_size: usize,
 }
 
 impl CsvFile {
     /// The bytes in a morsel, unless [`with_chunk_size`](Self::with_chunk_size) says otherwise.
     pub const DEFAULT_CHUNK_SIZE: usize = 1 << 20;
+
+    fn new(raw: RawCsv, schema: Schema, positions: Arc<[usize]>) -> Self {
+        CsvFile { raw, schema, positions, narrow: &[], chunk_size: CsvFile::DEFAULT_CHUNK_SIZE }
+    }
 
     /// Opens a file with the default options, and finds the columns of `schema` in its header.
     ///
@@ -147,6 +153,11 @@ impl CsvFile {
     pub fn null(mut self, marker: &str) -> Self {
         self.raw.options.nulls.push(marker.to_owned());
         self
+    }
+
+    /// Holds each field's cells to a narrower type than the column's, if it has one.
+    pub(crate) fn narrowed(self, narrow: &'static [Option<Narrow>]) -> Self {
+        CsvFile { narrow, ..self }
     }
 
     /// Gives a worker this many bytes at a time: from 1 to 256 MiB. Rows may be longer.

@@ -12,15 +12,15 @@ use super::index::Index;
 use super::split::{Block, Splitter};
 use super::{CsvFile, RawCsv};
 use crate::Result;
-use crate::data::Batch;
+use crate::data::{Batch, Narrow};
 use crate::exec::{ExecutionContext, Extent, MorselReader, Slot};
 
 /// What the workers of one scan have in common.
 struct Shared {
     file: RawCsv,
     schema: Schema,
-    /// The place in the header of each field of `schema`.
-    positions: Vec<usize>,
+    /// The place in the header of each field of `schema`, and what it allows of its type.
+    positions: Vec<(usize, Option<Narrow>)>,
     splitter: Splitter,
     row_bytes: usize,
 }
@@ -42,10 +42,11 @@ impl CsvScan {
         if header_now != **header {
             return Err(input.error(io::Error::other("the header changed after it was read")));
         }
+        let place = |&at: &usize| (file.positions[at], file.narrow.get(at).copied().flatten());
         Ok(CsvScan::sharing(Arc::new(Shared {
             file: file.raw.clone(),
             schema: file.schema.pick(columns),
-            positions: columns.iter().map(|&column| file.positions[column]).collect(),
+            positions: columns.iter().map(place).collect(),
             splitter: Splitter::new(input.clone(), header, file.chunk_size)?,
             row_bytes,
         })))
@@ -67,9 +68,11 @@ impl CsvScan {
             let rows =
                 Rows { bytes, text, text_offset, index, markers, styles: &file.options.styles };
             let columns = batch.start(schema.len(), index.len()).iter_mut();
-            let misfits = columns
-                .zip(schema.iter().zip(positions))
-                .filter_map(|(column, (field, &at))| rows.parse(at, field, column.overwrite()));
+            let misfits = columns.zip(schema.iter().zip(positions)).filter_map(
+                |(column, (field, &(at, narrow)))| {
+                    rows.parse(at, field, narrow, column.overwrite())
+                },
+            );
             let Some((row, fault)) = misfits.min_by_key(|(_, fault)| fault.span.start) else {
                 return;
             };
