@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use crate::window::{Window, WindowFunction};
 use crate::{Aggregate, Expr, ExprKind, Node, Plan, Schema, SortKey, Value};
 
 /// The symbol and precedence of an operator that stands between its arguments.
@@ -93,6 +94,35 @@ impl Aggregate {
     }
 }
 
+impl WindowFunction {
+    fn show(&self, input: &Schema) -> String {
+        match self {
+            WindowFunction::Rank(rank) => format!("{}()", rank.name()),
+            WindowFunction::Shift { value, rows, is_lead } => {
+                let name = if *is_lead { "lead" } else { "lag" };
+                format!("{name}({}, {})", value.show(input), rows.show(input))
+            }
+            WindowFunction::Framed { aggregate, is_distinct, frame: [first, last] } => format!(
+                "{}.rows({}..{})",
+                aggregate.show(input).replacen(
+                    '(',
+                    if *is_distinct { "_distinct(" } else { "(" },
+                    1
+                ),
+                first.as_ref().map_or(String::new(), |first| first.show(input)),
+                last.as_ref().map_or(String::new(), |last| format!("={}", last.show(input)))
+            ),
+        }
+    }
+}
+
+fn sort_keys(keys: &[SortKey], input: &Schema) -> String {
+    list(keys.iter().map(|key| match name(&input[key.column].name) {
+        name if key.descending => format!("desc({name})"),
+        name => name,
+    }))
+}
+
 fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }
@@ -129,11 +159,7 @@ impl Plan {
                 )
             }
             Node::Sort { keys, top } => {
-                let key = |key: &SortKey| match name(&input[key.column].name) {
-                    name if key.descending => format!("desc({name})"),
-                    name => name,
-                };
-                let keys = list(keys.iter().map(key));
+                let keys = sort_keys(keys, input);
                 match &top[..] {
                     [] => format!("Sort [{keys}]"),
                     top => format!(
@@ -141,6 +167,18 @@ impl Plan {
                         Vec::from_iter(top.iter().map(show)).join(" + ")
                     ),
                 }
+            }
+            Node::Window(Window { partition, order, functions, top }) => {
+                let functions = functions.iter().map(|function| function.show(input));
+                let top =
+                    top.as_ref().map(|(rank, k)| format!(" top {} by {}", show(k), rank.name()));
+                format!(
+                    "Window over [{}] by [{}] of [{}]{}",
+                    list(partition.iter().map(|&column| name(&input[column].name))),
+                    sort_keys(order, input),
+                    list((input.len()..).zip(functions).map(named)),
+                    top.unwrap_or_default()
+                )
             }
             Node::Limit { offset, count } => {
                 let part = |word, number: &Option<Expr>| {

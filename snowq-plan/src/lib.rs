@@ -21,6 +21,7 @@ pub mod signature;
 pub mod time;
 mod types;
 mod usage;
+pub mod window;
 
 pub use aggregate::{Aggregate, AggregateFunction};
 pub use diagnostic::{Diagnostic, Location};

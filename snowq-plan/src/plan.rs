@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::window::{Window, WindowFunction};
 use crate::{Aggregate, Expr, Options, Schema};
 
 /// An operator's definition, with those of its inputs and the schema of its output.
@@ -64,6 +65,8 @@ pub enum Node {
         condition: Option<Expr>,
         /// The columns to give, in rising order: only the left's for a semi or an anti join.
         columns: Vec<usize>,
+        /// Whether the pairs of an inner join must come in the order of the left rows.
+        keeps_order: bool,
     },
     /// Orders rows, stably and with nulls last.
     Sort {
@@ -72,6 +75,8 @@ pub enum Node {
         /// If there are any, only as many rows are needed as these constant Int64s add up to.
         top: Vec<Expr>,
     },
+    /// Adds a column for each function of a window. Rows keep their order.
+    Window(Window),
     /// Skips some rows, and stops after some. Each number is a constant Int64.
     Limit {
         /// The rows to skip.
@@ -131,6 +136,7 @@ impl Node {
             Node::HashAggregate { .. } => "hash_aggregate",
             Node::Join { .. } => "join",
             Node::Sort { .. } => "sort",
+            Node::Window(_) => "window",
             Node::Limit { .. } => "limit",
             Node::Concat => "concat",
             Node::Shared { .. } => "shared",
@@ -146,6 +152,10 @@ impl Node {
             Node::Concat | Node::Shared { .. } | Node::Scalars { .. } => Vec::new(),
             Node::Join { condition, .. } => condition.iter_mut().collect(),
             Node::Sort { top, .. } => top.iter_mut().collect(),
+            Node::Window(Window { functions, top, .. }) => {
+                let all = functions.iter_mut().flat_map(WindowFunction::expressions_mut);
+                all.chain(top.as_mut().map(|(_, count)| count)).collect()
+            }
             Node::Limit { offset, count } => offset.iter_mut().chain(count).collect(),
             Node::Filter { predicate } => vec![predicate],
             Node::Project { columns } => columns.iter_mut().collect(),

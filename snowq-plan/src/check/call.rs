@@ -50,7 +50,7 @@ pub fn exists(Name { text, location }: &Name) -> Result<()> {
     let hint = habit.map(|(_, hint)| (*hint).to_owned()).unwrap_or_else(|| {
         let scalars = Function::all().map(|function| function.name);
         let mut known = Vec::from_iter(scalars.filter(|name| operator(name).is_none()));
-        known.extend(aggregate_names().chain(SPANS));
+        known.extend(aggregate_names().chain(super::window::window_names()).chain(SPANS));
         known.sort_unstable();
         known.dedup();
         suggest(text, "functions", known)

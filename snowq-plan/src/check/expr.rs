@@ -2,6 +2,7 @@
 
 use super::aggregate::{Grouping, is_aggregate};
 use super::scope::Scope;
+use super::window::window_names;
 use super::{Checker, Named, Result, call, named_like_a_column};
 use crate::definition::{self, MAX_DEPTH, Name, Output, Reference};
 use crate::diagnostic::quoted;
@@ -47,6 +48,9 @@ impl Checker<'_> {
         let checked = match expr {
             definition::Expr::Literal(value, _) => Expr::literal(value.clone()),
             definition::Expr::Reference(reference) => self.reference(reference, place)?,
+            definition::Expr::Call(name, _) if window_names().any(|known| known == name.text) => {
+                self.window_call(expr, place)?
+            }
             definition::Expr::Call(name, arguments) if is_aggregate(name, arguments) => {
                 self.aggregate_call(expr, place)?
             }
@@ -130,9 +134,10 @@ impl Checker<'_> {
 fn no_stray_syntax(Name { text, location }: &Name) -> Result<()> {
     let (message, hint) = match text.as_str() {
         "using" => ("`using` can only be a term of a join's condition", "join terms with `&&`"),
-        "desc" => {
-            ("`desc` can only wrap one whole key of `sort`", "write `sort(desc(a), desc(b))`")
-        }
+        "desc" => (
+            "`desc` can only wrap one whole key of `sort` or `order_by`",
+            "write `sort(desc(a), desc(b))`",
+        ),
         "asc" => ("there is no function named `asc`", "leave it out: a key ascends without it"),
         _ => return Ok(()),
     };

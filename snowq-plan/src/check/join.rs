@@ -226,6 +226,7 @@ fn assemble(kind: JoinKind, [left, right]: [Rows; 2], mut both: Scope, matching:
     }
     let node = Node::Join {
         kind,
+        keeps_order: false,
         keys: left_keys.into_iter().zip(right_keys).collect(),
         condition,
         columns: given.iter().map(|&at| in_node(at)).collect(),

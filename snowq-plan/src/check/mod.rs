@@ -18,6 +18,8 @@ mod rows;
 mod scope;
 mod step;
 mod table;
+mod window;
+mod window_plan;
 
 #[cfg(feature = "parse")]
 pub(crate) use self::aggregate::aggregate_names;
@@ -127,6 +129,8 @@ struct Checker<'a> {
     scalars: Vec<Scalars>,
     /// The shared chains so far.
     shared: usize,
+    /// The window functions of the step being checked, if it is one that can have any.
+    windows: Option<Vec<window::Call>>,
 }
 
 impl<'a> Checker<'a> {

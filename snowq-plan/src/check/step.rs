@@ -9,23 +9,26 @@ use super::table::distinct_rows;
 use super::{Checker, Result, Rows};
 use crate::definition::{self, Name, Output, Reference, Rename, Step, StepKind};
 use crate::diagnostic::quoted;
-use crate::{Diagnostic, Expr, JoinKind, Node};
+use crate::{Diagnostic, Expr, JoinKind, Location, Node};
 
 impl Checker<'_> {
     pub(super) fn step(&mut self, rows: Rows, step: &Step) -> Result<Rows> {
         let rows = match &step.kind {
             StepKind::Filter(predicate) => {
-                let checked = self.expr(predicate, &mut Place::row(&rows.scope, &[]))?;
-                let predicate = condition(checked, "`filter`", predicate.location())?;
-                rows.through(Node::Filter { predicate })
+                let own = Vec::from_iter(0..rows.scope.columns.len());
+                let (rows, mut checked) =
+                    self.with_windows(rows, step.location, |checker, scope| {
+                        Ok(vec![checker.expr(predicate, &mut Place::row(scope, &[]))?])
+                    })?;
+                let predicate = condition(checked.remove(0), "`filter`", predicate.location())?;
+                rows.through(Node::Filter { predicate }).pick(&own)
             }
             StepKind::Select(outputs) => {
                 let outputs = &unclash(outputs, &rows.scope);
-                let (columns, scope) =
-                    self.outputs(outputs, &mut Place::row(&rows.scope, outputs))?;
+                let (rows, columns, scope) = self.row_outputs(rows, outputs, step.location)?;
                 rows.project(columns, scope)
             }
-            StepKind::Derive(outputs) => self.derive(rows, outputs)?,
+            StepKind::Derive(outputs) => self.derive(rows, outputs, step.location)?,
             StepKind::Drop(columns) => drop_columns(rows, columns)?,
             StepKind::Rename(renames) => rename(rows, renames)?,
             StepKind::Aggregate { keys, outputs } => {
@@ -69,9 +72,25 @@ impl Checker<'_> {
         Ok((values, scope))
     }
 
-    fn derive(&mut self, rows: Rows, outputs: &[Output]) -> Result<Rows> {
-        let (values, new) = self.outputs(outputs, &mut Place::row(&rows.scope, outputs))?;
+    /// As [`outputs`](Self::outputs), for each of `rows`, which gain the columns of any windows.
+    fn row_outputs(
+        &mut self,
+        rows: Rows,
+        outputs: &[Output],
+        step: Location,
+    ) -> Result<(Rows, Vec<Expr>, Scope)> {
+        let mut names = Scope::default();
+        let (rows, values) = self.with_windows(rows, step, |checker, scope| {
+            let values;
+            (values, names) = checker.outputs(outputs, &mut Place::row(scope, outputs))?;
+            Ok(values)
+        })?;
+        Ok((rows, values, names))
+    }
+
+    fn derive(&mut self, rows: Rows, outputs: &[Output], step: Location) -> Result<Rows> {
         let (mut columns, mut scope) = (rows.scope.read_all(), rows.scope.clone());
+        let (rows, values, new) = self.row_outputs(rows, outputs, step)?;
         for ((output, value), column) in outputs.iter().zip(values).zip(new.columns) {
             match scope.find(&Reference { table: None, name: output.name.clone() })? {
                 Some(at) => {

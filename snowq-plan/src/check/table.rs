@@ -16,15 +16,16 @@ impl Checker<'_> {
         if orders.is_empty() {
             return Err(Diagnostic::new(step, "`sort` needs at least one key").hint(HINT));
         }
-        let mut values = Vec::new();
-        for Order { value, .. } in orders {
-            if let definition::Expr::Literal(_, location) = value {
-                let message = "this key is the same for every row";
-                return Err(Diagnostic::new(*location, message).hint(HINT));
-            }
-            values.push(self.expr(value, &mut Place::row(&rows.scope, &[]))?);
-        }
         let own = Vec::from_iter(0..rows.scope.columns.len());
+        let (rows, values) = self.with_windows(rows, step, |checker, scope| {
+            let key = |Order { value, .. }: &Order| match value {
+                definition::Expr::Literal(_, location) => {
+                    Err(Diagnostic::new(*location, "this key is the same for every row").hint(HINT))
+                }
+                _ => checker.expr(value, &mut Place::row(scope, &[])),
+            };
+            orders.iter().map(key).collect()
+        })?;
         let (rows, positions) = rows.with_keys(values);
         let key =
             |(column, order): (usize, &Order)| SortKey { column, descending: order.descending };
@@ -34,6 +35,24 @@ impl Checker<'_> {
 
     /// The number of rows that is `written` in the step named `step`.
     pub(super) fn row_count(
+        &mut self,
+        written: &definition::Expr,
+        step: &str,
+        scope: &Scope,
+    ) -> Result<Expr> {
+        let count = self.whole_number(written, step, scope)?;
+        if let ExprKind::Literal(Value::Int64(..0)) = count.kind {
+            return Err(Diagnostic::new(
+                written.location(),
+                format!("`{step}` cannot be negative"),
+            )
+            .hint("to count from the end, sort the other way"));
+        }
+        Ok(count)
+    }
+
+    /// The constant Int64 that is `written` for the step or function named `step`.
+    pub(super) fn whole_number(
         &mut self,
         written: &definition::Expr,
         step: &str,
@@ -49,9 +68,6 @@ impl Checker<'_> {
             }
             Expr { nullable: true, .. } => {
                 ("needs a number, but this can be null".to_owned(), "add `.unwrap_or(n)`")
-            }
-            Expr { kind: ExprKind::Literal(Value::Int64(..0)), .. } => {
-                ("cannot be negative".to_owned(), "to count from the end, sort the other way")
             }
             _ => return Ok(count),
         };

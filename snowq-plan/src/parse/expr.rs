@@ -198,6 +198,13 @@ impl Parser<'_> {
                 let value = self.expr(&call.args[0])?;
                 return self.in_range(&value, range);
             }
+            ("rows", ..)
+                if let [only] = &Vec::from_iter(&call.args)[..]
+                    && let syn::Expr::Range(range) = bare(only) =>
+            {
+                let (inner, [first, last]) = (self.expr(&call.receiver)?, self.frame(range)?);
+                return Ok(Expr::Call(name, vec![inner, first, last]));
+            }
             ("col", _, Some(table)) => {
                 return column(Some(self.spans.name(table)), &name, self.arguments(&call.args)?);
             }

@@ -6,6 +6,7 @@
 mod branch;
 mod chain;
 mod expr;
+mod frame;
 mod literal;
 mod syntax;
 #[cfg(feature = "text")]

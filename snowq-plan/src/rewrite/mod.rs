@@ -4,6 +4,7 @@ mod prune;
 mod pushdown;
 mod share;
 mod simplify;
+mod top_ranks;
 
 pub(crate) use pushdown::joined;
 pub use share::inline_single_uses;

@@ -79,6 +79,24 @@ impl Pruner {
                 keys.iter_mut().for_each(|key| key.column = rank(&kept, key.column));
                 self.keep_exactly(&mut plan.inputs[0], &wanted);
             }
+            Node::Window(window) => {
+                let width = plan.inputs[0].schema.len();
+                retain(&mut window.functions, &wanted[width..]);
+                if window.functions.is_empty() && window.top.is_none() {
+                    *plan = plan.inputs.remove(0);
+                    let mut kept = self.keep(plan, wanted[..width].to_vec());
+                    kept.resize(wanted.len(), false);
+                    return kept;
+                }
+                window.keys_mut().for_each(|column| wanted[*column] = true);
+                let arguments = window.functions.iter_mut().flat_map(|f| f.arguments_mut());
+                let mut arguments = Vec::from_iter(arguments);
+                arguments.iter().for_each(|a| a.each_column(&mut |column| wanted[column] = true));
+                let kept = positions(&wanted);
+                arguments.iter_mut().for_each(|a| a.renumber(|column| rank(&kept, column)));
+                window.keys_mut().for_each(|column| *column = rank(&kept, *column));
+                self.keep_exactly(&mut plan.inputs[0], &wanted[..width]);
+            }
             Node::Join { keys, condition, columns, .. } => {
                 retain(columns, &wanted);
                 let width = plan.inputs[0].schema.len();

@@ -31,6 +31,14 @@ fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
             below[0] = extract(&mut terms, key);
         }
         Node::Sort { top, .. } if top.is_empty() => below[0] = std::mem::take(&mut terms),
+        Node::Window(window) => {
+            let input = &plan.inputs[0].schema;
+            super::top_ranks::bound(window, input.len(), &terms);
+            // Whole partitions can go first.
+            let is_key =
+                |&at: &usize| window.partition.contains(&at) && input[at].ty != Type::Double;
+            below[0] = extract(&mut terms, |column| Some(column).filter(is_key));
+        }
         Node::Concat => below.fill(std::mem::take(&mut terms)),
         Node::Join { .. } => below = Vec::from(divide(&mut plan, &mut terms)),
         _ => {}
@@ -68,7 +76,7 @@ fn retyped(term: &Expr, input: &Plan) -> Expr {
 /// Takes from `terms`, and from the condition of the join `plan`, what each of its inputs can test.
 fn divide(plan: &mut Plan, terms: &mut Vec<Expr>) -> [Vec<Expr>; 2] {
     let width = plan.inputs[0].schema.len();
-    let Node::Join { kind, keys, condition, columns } = &mut plan.node else {
+    let Node::Join { kind, keys, condition, columns, .. } = &mut plan.node else {
         return Default::default();
     };
     let left = |column: usize| (column < width).then_some(column);

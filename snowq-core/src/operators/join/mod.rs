@@ -31,11 +31,14 @@ pub(super) fn create(
     plan: &Plan,
     inputs: Vec<BoxedOperator>,
 ) -> Result<BoxedOperator> {
-    let (Node::Join { kind, keys, condition, columns }, 2) = (&plan.node, inputs.len()) else {
+    let (Node::Join { kind, keys, condition, columns, keeps_order }, 2) =
+        (&plan.node, inputs.len())
+    else {
         return Err(super::misfit(plan));
     };
     let join = Join {
         kind: *kind,
+        keeps_order: *keeps_order,
         keys: [keys.iter().map(|key| key.0).collect(), keys.iter().map(|key| key.1).collect()],
         condition: condition.clone(),
         columns: columns.clone(),
@@ -50,6 +53,7 @@ pub(super) fn create(
 /// The definition, with left and right as the query has them.
 struct Join {
     kind: JoinKind,
+    keeps_order: bool,
     keys: [Vec<usize>; 2],
     condition: Option<Expr>,
     columns: Vec<usize>,
@@ -93,7 +97,8 @@ impl Join {
         let samples =
             [0, 1].map(|side| Sample::of(ctx, &*inputs[side], extents[side], &self.keys[side]));
         drop(timer);
-        let (built, probed) = if samples[0].rows < samples[1].rows { (0, 1) } else { (1, 0) };
+        let builds_left = samples[0].rows < samples[1].rows && !self.keeps_order;
+        let (built, probed) = if builds_left { (0, 1) } else { (1, 0) };
         let width = inputs[0].schema().len();
         let origin = |column: usize| match (usize::from(column >= width), column.checked_sub(width))
         {
