@@ -26,6 +26,19 @@ pub enum AggregateFunction {
     Max,
     /// The mean of Int64s or Doubles.
     Avg,
+    /// The sample variance of Int64s or Doubles. It needs two values.
+    Variance,
+    /// The square root of that.
+    Stddev,
+    /// Pearson's correlation of two arguments of one number type, over the rows that have both.
+    Corr,
+    /// The quantile of Int64s or Doubles, interpolated linearly. Its second argument is a constant
+    /// Double, which says how far through the sorted values it lies.
+    Quantile,
+    /// The earliest value in the order of the input.
+    First,
+    /// The latest value in that order.
+    Last,
 }
 
 impl AggregateFunction {
@@ -36,6 +49,12 @@ impl AggregateFunction {
         ("min", Self::Min),
         ("max", Self::Max),
         ("avg", Self::Avg),
+        ("variance", Self::Variance),
+        ("stddev", Self::Stddev),
+        ("corr", Self::Corr),
+        ("quantile", Self::Quantile),
+        ("first", Self::First),
+        ("last", Self::Last),
     ];
 
     /// The function with this name in a query.
@@ -47,21 +66,44 @@ impl AggregateFunction {
     pub fn name(self) -> &'static str {
         Self::ALL.iter().find(|(_, function)| *function == self).map_or("", |(name, _)| name)
     }
+
+    /// The fewest values whose aggregate is not null.
+    pub fn least_values(self) -> u64 {
+        match self {
+            Self::Count => 0,
+            Self::Variance | Self::Stddev => 2,
+            _ => 1,
+        }
+    }
+
+    /// Whether it takes only numbers.
+    pub fn needs_numbers(self) -> bool {
+        !matches!(self, Self::Count | Self::Min | Self::Max | Self::First | Self::Last)
+    }
 }
 
 impl Aggregate {
     /// The type of the result.
     pub fn ty(&self) -> Type {
+        use AggregateFunction::*;
         match (self.function, self.arguments.first()) {
-            (AggregateFunction::Count, _) | (_, None) => Type::Int64,
-            (AggregateFunction::Avg, _) => Type::Double,
-            (_, Some(argument)) => argument.ty,
+            (Count, _) | (_, None) => Type::Int64,
+            (Avg | Variance | Stddev | Corr | Quantile, _) => Type::Double,
+            (Sum | Min | Max | First | Last, Some(argument)) => argument.ty,
+        }
+    }
+
+    /// The arguments that are read from each row: all but a quantile's constant.
+    pub fn values(&self) -> &[Expr] {
+        match self.function {
+            AggregateFunction::Quantile => &self.arguments[..1],
+            _ => &self.arguments,
         }
     }
 
     /// Whether the result may be null. A group has at least one row; a whole table may have none.
     pub fn is_nullable(&self, grouped: bool) -> bool {
-        let may_lack_values = !grouped || self.arguments.iter().any(|argument| argument.nullable);
-        self.function != AggregateFunction::Count && may_lack_values
+        let has_a_value = grouped && !self.values().iter().any(|value| value.nullable);
+        u64::from(has_a_value) < self.function.least_values()
     }
 }

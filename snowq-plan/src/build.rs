@@ -98,7 +98,17 @@ macro_rules! aggregates {
     )*};
 }
 
-aggregates!(count_distinct sum min max avg);
+aggregates!(count_distinct sum min max avg variance stddev median first last);
+
+/// The aggregate `corr(x, y)`.
+pub fn corr(x: Expr, y: Expr) -> Expr {
+    call("corr", [x, y])
+}
+
+/// The aggregate `quantile(value, q)`.
+pub fn quantile(value: Expr, q: impl Into<Expr>) -> Expr {
+    call("quantile", [value, q.into()])
+}
 
 macro_rules! methods {
     ($($name:ident($($other:ident),*) $spelling:literal)*) => {$(

@@ -1,8 +1,9 @@
 //! Lays out the running state of a node's aggregates.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
-use crate::fuse::position_or_push;
 use crate::{Aggregate, AggregateFunction, Expr, Type};
 
 /// The running values that aggregates are made of.
@@ -18,6 +19,14 @@ pub enum FoldKind {
     Min,
     /// The greatest of them.
     Max,
+    /// The earliest of them.
+    First,
+    /// The latest of them.
+    Last,
+    /// Their number, sum and sum of squares.
+    Moments,
+    /// The same of two operands, with the sum of their products.
+    Comoments,
     /// The number of rows, with other counts and sums in its higher bits.
     Tally,
 }
@@ -26,11 +35,13 @@ impl FoldKind {
     /// Each kind with each type that it applies to; [`Type::Null`] where it reads no values.
     pub fn matrix() -> impl Iterator<Item = (FoldKind, Type)> {
         use {FoldKind::*, Type::*};
-        let extremes =
-            [Int64, Double, String, Bool].into_iter().flat_map(|ty| [(Min, ty), (Max, ty)]);
-        [(Rows, Null), (Count, Null), (Sum, Int64), (Sum, Double), (Tally, Int64)]
+        let choices = [Int64, Double, String, Bool]
             .into_iter()
-            .chain(extremes)
+            .flat_map(|ty| [Min, Max, First, Last].map(|kind| (kind, ty)));
+        let sums = [Int64, Double]
+            .into_iter()
+            .flat_map(|ty| [Sum, Moments, Comoments].map(|kind| (kind, ty)));
+        [(Rows, Null), (Count, Null), (Tally, Int64)].into_iter().chain(sums).chain(choices)
     }
 }
 
@@ -41,7 +52,7 @@ pub struct Fold {
     pub kind: FoldKind,
     /// The type of the values, as [`FoldKind::matrix`] has it.
     pub ty: Type,
-    /// The operand that is folded. `Rows` has none.
+    /// The operand that is folded. `Rows` has none, and `Comoments` reads the next one too.
     pub operand: Option<usize>,
     /// Whether the operand may be null.
     pub nullable: bool,
@@ -52,7 +63,29 @@ pub struct Fold {
 impl Fold {
     /// One past the fold's last word. An integer sum has a second, which counts its overflows.
     pub fn end(&self) -> usize {
-        self.word + 1 + usize::from((self.kind, self.ty) == (FoldKind::Sum, Type::Int64))
+        self.word
+            + match (self.kind, self.ty) {
+                (_, Type::String) => 1,
+                (FoldKind::Sum, Type::Int64) | (FoldKind::First | FoldKind::Last, _) => 2,
+                (FoldKind::Moments, _) => 4,
+                (FoldKind::Comoments, _) => 8,
+                _ => 1,
+            }
+    }
+
+    /// The operands that it reads.
+    pub fn operands(&self) -> Range<usize> {
+        let count = if self.kind == FoldKind::Comoments { 2 } else { 1 };
+        self.operand.map_or(0..0, |first| first..first + count)
+    }
+
+    /// Whether the order of rows can change the bits of its result.
+    pub fn depends_on_order(&self) -> bool {
+        use FoldKind::*;
+        matches!(
+            (self.kind, self.ty),
+            (Sum, Type::Double) | (First | Last | Moments | Comoments, _)
+        )
     }
 
     /// Whether it only adds integers, so that a tally can stand in for it.
@@ -65,7 +98,7 @@ impl Fold {
 
     /// Whether, when there are no groups, it reads its operand in any stored form.
     pub fn reduces_stored(&self) -> bool {
-        self.ty != Type::String
+        self.ty != Type::String && !matches!(self.kind, FoldKind::Moments | FoldKind::Comoments)
     }
 
     /// Whether a fused kernel updates it. Text is kept beside the words, by the matrix.
@@ -81,7 +114,8 @@ pub struct Folding<'a> {
     pub folds: Vec<Fold>,
     /// The expressions that they read.
     pub operands: Vec<&'a Expr>,
-    /// For each aggregate, the fold of its value and the fold that counts its values.
+    /// For each aggregate, the fold of its value and the fold whose first word counts its values,
+    /// at least as far as [`AggregateFunction::least_values`]. A quantile has only the count.
     pub results: Vec<(usize, usize)>,
 }
 
@@ -92,26 +126,8 @@ impl<'a> Folding<'a> {
             Fold { kind: FoldKind::Rows, ty: Type::Null, operand: None, nullable: false, word: 0 };
         let mut folding = Folding { folds: vec![rows], operands: Vec::new(), results: Vec::new() };
         for aggregate in aggregates {
-            let Some(argument) = aggregate.arguments.first() else {
-                folding.results.push((0, 0));
-                continue;
-            };
-            // A count of values that cannot be null must still fail where they do.
-            let may_fail = aggregate.function == AggregateFunction::Count && argument.is_fallible();
-            let count = match argument.nullable || may_fail {
-                true => folding.fold(FoldKind::Count, Type::Null, argument),
-                false => 0,
-            };
-            let ty = argument.ty.working();
-            let value = match aggregate.function {
-                AggregateFunction::Count => count,
-                AggregateFunction::Sum | AggregateFunction::Avg => {
-                    folding.fold(FoldKind::Sum, ty, argument)
-                }
-                AggregateFunction::Min => folding.fold(FoldKind::Min, ty, argument),
-                AggregateFunction::Max => folding.fold(FoldKind::Max, ty, argument),
-            };
-            folding.results.push((value, count));
+            let result = folding.add(aggregate);
+            folding.results.push(result);
         }
         folding
     }
@@ -129,7 +145,7 @@ impl<'a> Folding<'a> {
     pub fn tallied(&self) -> Option<Folding<'a>> {
         let mut rest = Folding { folds: Vec::new(), operands: Vec::new(), results: Vec::new() };
         for fold in self.folds.iter().filter(|fold| !fold.is_additive()) {
-            let operand = Some(position_or_push(&mut rest.operands, self.operands[fold.operand?]));
+            let operand = Some(rest.place(&self.operands[fold.operands()]));
             rest.folds.push(Fold { operand, ..*fold });
         }
         let operand = Some(rest.operands.len());
@@ -143,12 +159,45 @@ impl<'a> Folding<'a> {
         (rest.folds.len() < self.folds.len()).then_some(rest)
     }
 
-    fn fold(&mut self, kind: FoldKind, ty: Type, argument: &'a Expr) -> usize {
-        let operand = Some(position_or_push(&mut self.operands, argument));
+    /// The folds of the value and of the count of `aggregate`.
+    fn add(&mut self, aggregate: &'a Aggregate) -> (usize, usize) {
+        use AggregateFunction::*;
+        let values = Vec::from_iter(aggregate.values());
+        let Some(first) = values.first() else { return (0, 0) };
+        let (kind, counts_itself) = match aggregate.function {
+            Count | Quantile => (None, false),
+            Sum | Avg => (Some(FoldKind::Sum), false),
+            Min => (Some(FoldKind::Min), false),
+            Max => (Some(FoldKind::Max), false),
+            First => (Some(FoldKind::First), true),
+            Last => (Some(FoldKind::Last), true),
+            Variance | Stddev => (Some(FoldKind::Moments), true),
+            Corr => (Some(FoldKind::Comoments), true),
+        };
+        // A count of values that cannot be null must still fail where they do.
+        let may_fail = aggregate.function == Count && first.is_fallible();
+        let count = match !counts_itself && (first.nullable || may_fail) {
+            true => self.fold(FoldKind::Count, Type::Null, &values),
+            false => 0,
+        };
+        let value = kind.map_or(count, |kind| self.fold(kind, first.ty.working(), &values));
+        (value, if counts_itself { value } else { count })
+    }
+
+    /// Where `values` stand side by side among the operands, which they join if they must.
+    fn place(&mut self, values: &[&'a Expr]) -> usize {
+        self.operands.windows(values.len()).position(|known| known == values).unwrap_or_else(|| {
+            self.operands.extend(values);
+            self.operands.len() - values.len()
+        })
+    }
+
+    fn fold(&mut self, kind: FoldKind, ty: Type, values: &[&'a Expr]) -> usize {
+        let (operand, nullable) = (Some(self.place(values)), values[0].nullable);
         let same = self.folds.iter().position(|fold| (fold.kind, fold.operand) == (kind, operand));
         same.unwrap_or_else(|| {
             let word = self.folds.last().map_or(0, Fold::end);
-            self.folds.push(Fold { kind, ty, operand, nullable: argument.nullable, word });
+            self.folds.push(Fold { kind, ty, operand, nullable, word });
             self.folds.len() - 1
         })
     }

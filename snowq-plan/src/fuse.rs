@@ -7,7 +7,7 @@
 use serde::Serialize;
 
 pub use crate::folding::{Fold, FoldKind, Folding};
-use crate::{Expr, ExprKind, Node, Plan, Type, Value};
+use crate::{Aggregate, Expr, ExprKind, Node, Plan, Type, Value};
 
 /// All that a fused kernel depends on.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -43,7 +43,7 @@ fn plan_shapes(plan: &Plan, shapes: &mut Vec<Shape>) {
                     position_or_push(shapes, Shape::Folds(folds, folding.words()));
                 }
             }
-            keys.iter().chain(folding.operands).collect()
+            keys.iter().chain(aggregates.iter().flat_map(Aggregate::values)).collect()
         }
         Node::Project { columns } => columns.iter().collect(),
         _ => Vec::new(),

@@ -163,6 +163,11 @@ impl Column {
         }
     }
 
+    /// Whether the column is a window that was cut from another, and not its maker's own array.
+    pub(crate) fn is_lent(&self) -> bool {
+        self.window.end != usize::MAX
+    }
+
     /// Becomes a window on these `rows` of `from`.
     #[inline]
     pub fn lend(&mut self, from: &Column, rows: Range<usize>) {

@@ -17,6 +17,8 @@ pub struct States {
     pub(super) stride: usize,
     /// What the words of text folds point to.
     pub(super) texts: Vec<String>,
+    /// For each quantile, its value in each group. They are set once the groups have all their rows.
+    pub(crate) quantiles: Vec<Buffer<f64>>,
 }
 
 impl States {
@@ -44,6 +46,7 @@ impl States {
     pub fn clear(&mut self) {
         self.words.clear();
         self.texts.clear();
+        self.quantiles.clear();
     }
 
     /// Makes room for this many more words.

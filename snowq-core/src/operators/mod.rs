@@ -3,7 +3,7 @@
 mod concat;
 mod extension;
 mod filter;
-mod hash_aggregate;
+pub(crate) mod hash_aggregate;
 mod join;
 mod limit;
 mod project;

@@ -29,6 +29,10 @@ pub fn kernel(folds: &[Fold], words: usize) -> TokenStream {
             // Every lane is read before a state is written, so folds of one operand share a load.
             let (name, ty) = match fold.ty {
                 Type::Null => (format_ident!("__marks{operand}"), quote!(())),
+                ty if fold.kind == FoldKind::Comoments => {
+                    let ty = rust_type(ty);
+                    (format_ident!("__pair{operand}"), quote!(k::fold::Pair<#ty>))
+                }
                 ty => (format_ident!("__operand{operand}"), rust_type(ty)),
             };
             let lane = format_ident!("{name}_lane");

@@ -80,15 +80,20 @@ impl Grouping {
 }
 
 const COUNT_DISTINCT: &str = "count_distinct";
+const MEDIAN: &str = "median";
 
 /// The name of every aggregate.
 pub fn aggregate_names() -> impl Iterator<Item = &'static str> {
-    AggregateFunction::ALL.iter().map(|(name, _)| *name).chain([COUNT_DISTINCT])
+    AggregateFunction::ALL.iter().map(|(name, _)| *name).chain([COUNT_DISTINCT, MEDIAN])
 }
 
 /// The function that computes the aggregate with this name.
 fn function(name: &Name) -> Option<AggregateFunction> {
-    AggregateFunction::named(if name.text == COUNT_DISTINCT { "count" } else { &name.text })
+    match name.text.as_str() {
+        COUNT_DISTINCT => Some(AggregateFunction::Count),
+        MEDIAN => Some(AggregateFunction::Quantile),
+        name => AggregateFunction::named(name),
+    }
 }
 
 /// Whether this call is of an aggregate, or of `filter` on one.
@@ -177,26 +182,35 @@ impl Checker<'_> {
     ) -> Result<Measure> {
         let Written { function, name, arguments, predicates } = unfilter(call)?;
         let is_distinct = name.text == COUNT_DISTINCT;
-        let mut argument = match (function, arguments) {
-            (AggregateFunction::Count, []) if !is_distinct => None,
-            (_, [written]) if is_distinct => Some(typed(self.expr(written, inner)?)),
-            (_, [written]) => Some(argument(function, self.expr(written, inner)?, written)?),
-            _ => {
-                let Name { text: name, location } = name;
-                return Err(Diagnostic::new(*location, format!("`{name}` takes one value"))
-                    .hint(format!("write `{name}(x)`")));
+        let mut checked = |written: &definition::Expr| {
+            argument(function, name, self.expr(written, inner)?, written)
+        };
+        let (mut values, constant) = match (name.text.as_str(), arguments) {
+            ("count", []) => (Vec::new(), None),
+            (COUNT_DISTINCT, [x]) => (vec![typed(self.expr(x, inner)?)], None),
+            (MEDIAN, [x]) => (vec![checked(x)?], Some(Expr::literal(Value::Double(0.5)))),
+            ("quantile", [x, q]) => (vec![checked(x)?], Some(fraction(self.expr(q, inner)?, q)?)),
+            ("corr", [x, y]) => {
+                let (x, y) = (checked(x)?, checked(y)?);
+                let ty = if x.ty == y.ty { x.ty } else { Type::Double };
+                (vec![convert(x, ty), convert(y, ty)], None)
             }
+            (one, [x]) if !matches!(one, "quantile" | "corr") => (vec![checked(x)?], None),
+            _ => return Err(wrong_arguments(name)),
         };
         for predicate in predicates {
             let test = condition(self.expr(predicate, inner)?, "`filter`", predicate.location())?;
-            let value = argument.unwrap_or_else(|| Expr::literal(Value::Bool(true)));
-            let null = Expr::null(value.ty);
-            argument = Some(builtin("if", vec![test, value, null]));
+            if values.is_empty() {
+                values.push(Expr::literal(Value::Bool(true)));
+            }
+            let filtered = |value: Expr| {
+                let null = Expr::null(value.ty);
+                builtin("if", vec![test.clone(), value, null])
+            };
+            values = values.into_iter().map(filtered).collect();
         }
-        Ok(Measure {
-            aggregate: Aggregate { function, arguments: Vec::from_iter(argument) },
-            is_distinct,
-        })
+        values.extend(constant);
+        Ok(Measure { aggregate: Aggregate { function, arguments: values }, is_distinct })
     }
 }
 
@@ -235,27 +249,65 @@ fn typed(value: Expr) -> Expr {
     if value.ty == Type::Null { convert(value, Type::Int64) } else { value }
 }
 
-/// `value` as the argument of `function`.
-fn argument(function: AggregateFunction, value: Expr, written: &definition::Expr) -> Result<Expr> {
-    use AggregateFunction::{Avg, Count, Sum};
+/// `value` as an argument of `function`, which is written as `name`.
+fn argument(
+    function: AggregateFunction,
+    name: &Name,
+    value: Expr,
+    written: &definition::Expr,
+) -> Result<Expr> {
     let mistake = |message: String| Diagnostic::new(written.location(), message);
     let is_test = matches!(written, definition::Expr::Call(..)) && !value.nullable;
     match (function, value.ty) {
         (_, Type::Null) => Ok(typed(value)),
-        (Count, Type::Bool) if is_test => {
+        (AggregateFunction::Count, Type::Bool) if is_test => {
             Err(mistake("this would count every row, since a condition is never null".to_owned())
                 .hint("write `count().filter(condition)`"))
         }
-        (Sum | Avg, ty) if !ty.is_number() => {
+        (_, ty) if function.needs_numbers() && !ty.is_number() => {
             let hint = match ty {
                 Type::Bool => "write `count().filter(condition)`, or convert it with `as i64`",
                 _ => "`count`, `min` and `max` take any type",
             };
-            Err(mistake(format!("`{}` needs a number, but this is {}", function.name(), a(ty)))
+            Err(mistake(format!("`{}` needs a number, but this is {}", name.text, a(ty)))
                 .hint(hint))
         }
         _ => Ok(value),
     }
+}
+
+/// `value` as the second argument of `quantile`. Only a literal's range is known this early.
+fn fraction(value: Expr, written: &definition::Expr) -> Result<Expr> {
+    let mistake = |problem: String| {
+        Diagnostic::new(
+            written.location(),
+            format!("a quantile is a number from 0 to 1, {problem}"),
+        )
+        .hint("write `quantile(x, 0.9)` for the 90th percentile")
+    };
+    if !value.ty.is_number() {
+        return Err(mistake(format!("but this is {}", a(value.ty))));
+    }
+    if !value.is_constant() {
+        return Err(mistake("and the same for every row".to_owned()));
+    }
+    let value = convert(value, Type::Double);
+    match value.kind {
+        ExprKind::Literal(Value::Double(q)) if !(0.0..=1.0).contains(&q) => {
+            Err(mistake(format!("but this is {q}")))
+        }
+        _ => Ok(value),
+    }
+}
+
+fn wrong_arguments(Name { text: name, location }: &Name) -> Diagnostic {
+    let (takes, example) = match name.as_str() {
+        "corr" => ("two values", "x, y"),
+        "quantile" => ("a value and a number from 0 to 1", "x, 0.9"),
+        _ => ("one value", "x"),
+    };
+    Diagnostic::new(*location, format!("`{name}` takes {takes}"))
+        .hint(format!("write `{name}({example})`"))
 }
 
 fn misplaced(name: &Name, role: &Role) -> Diagnostic {

@@ -51,10 +51,11 @@ impl Checker<'_> {
         let mut keys = rows.scope.read_all();
         let finish = |(operand, measure): (Expr, &Measure)| Aggregate {
             // A finished aggregate is the one value of its column in its group.
-            function: if measure.is_distinct {
-                AggregateFunction::Count
-            } else {
-                AggregateFunction::Max
+            function: match measure.aggregate.function {
+                _ if measure.is_distinct => AggregateFunction::Count,
+                // These keep the sign of a zero, which the greatest value does not.
+                AggregateFunction::First | AggregateFunction::Last => AggregateFunction::First,
+                _ => AggregateFunction::Max,
             },
             arguments: vec![operand],
         };

@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::Fold;
+use super::{Fold, Word};
 use crate::data::Bounds;
-use crate::kernels::{Lane, Operand, Operands, Output, from_order_key, order_key, scalar};
+use crate::kernels::{Lane, Operands, from_order_key, order_key, scalar};
 
 /// The least value.
 pub type Min<T> = Extreme<T, false>;
@@ -15,23 +15,9 @@ pub type Max<T> = Extreme<T, true>;
 pub struct Extreme<T, const GREATEST: bool>(PhantomData<T>);
 
 /// A value that is kept as an integer.
-pub trait Whole: for<'a> Operand<'a> + Output + Into<i64> + Sync + 'static {
-    fn from_word(word: u64) -> Self;
-}
-
-impl Whole for i64 {
-    #[inline(always)]
-    fn from_word(word: u64) -> i64 {
-        word as i64
-    }
-}
-
-impl Whole for bool {
-    #[inline(always)]
-    fn from_word(word: u64) -> bool {
-        word == 1
-    }
-}
+pub trait Whole: Word + Into<i64> {}
+impl Whole for i64 {}
+impl Whole for bool {}
 
 impl<T: Whole, const GREATEST: bool> Fold for Extreme<T, GREATEST> {
     type Input = T;

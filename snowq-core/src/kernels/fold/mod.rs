@@ -1,12 +1,17 @@
 //! The meaning of each fold: its start, its update, its merge and its result.
 
+mod ends;
 mod extremes;
+mod moments;
 mod numbers;
+pub(crate) mod quantile;
 mod text;
 
+pub use ends::{First, Last};
 pub use extremes::{Max, Min};
+pub use moments::{Comoments, Moments, Pair};
 pub use numbers::{Count, Rows, Sum, Tally};
-pub use text::{TextMax, TextMin};
+pub use text::{TextFirst, TextLast, TextMax, TextMin};
 
 use std::marker::PhantomData;
 
@@ -17,7 +22,7 @@ use super::states::each_row;
 use super::{Lane, Operand, Operands, Output, States};
 use crate::data::Array;
 
-/// A running value in one or two words. A null leaves it as it is.
+/// A running value in a few words. A null leaves it as it is.
 pub trait Fold: Sync + 'static {
     /// The values that it takes.
     type Input: for<'a> Operand<'a>;
@@ -40,13 +45,50 @@ pub trait Fold: Sync + 'static {
         false
     }
 
-    /// The total of a sum as a Double, which always fits.
-    fn total(_state: &[u64]) -> f64 {
+    /// The result of a sum or a variance as a Double, which always fits.
+    fn double(_state: &[u64]) -> f64 {
         f64::NAN
     }
 
-    /// Takes in all the rows of an operand, which is stored in any form, for one group.
+    /// Takes in all the rows of an operand for one group. It is stored in any form if
+    /// [`fuse::Fold::reduces_stored`] says so.
     fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>);
+}
+
+/// A value that is kept in one word.
+pub trait Word: for<'a> Operand<'a> + Output + Sync + 'static {
+    /// The value that [`word`](Self::word) gave these bits.
+    fn from_word(word: u64) -> Self;
+    /// The bits of the value.
+    fn word(self) -> u64;
+}
+
+macro_rules! words {
+    ($($ty:ty: $from_word:expr, $word:expr;)*) => {$(
+        impl Word for $ty {
+            #[inline(always)]
+            fn from_word(word: u64) -> $ty {
+                $from_word(word)
+            }
+
+            #[inline(always)]
+            fn word(self) -> u64 {
+                $word(self)
+            }
+        }
+    )*};
+}
+words! {
+    i64: u64::cast_signed, i64::cast_unsigned;
+    f64: f64::from_bits, f64::to_bits;
+    bool: |word| word == 1, u64::from;
+}
+
+/// `value`, with one pattern of bits for every NaN. Which NaN an operation gives is up to the
+/// compiler's choice of operand order.
+#[inline(always)]
+fn canonical(value: f64) -> f64 {
+    if value.is_nan() { f64::NAN } else { value }
 }
 
 /// What an aggregate takes from its fold.
@@ -56,6 +98,8 @@ pub enum Finish {
     Result(Type),
     /// Its total, divided by the count in this word.
     Mean(usize),
+    /// The square root of its result.
+    Root,
 }
 
 /// A fold over whole batches: one entry of the matrix.
@@ -193,7 +237,11 @@ impl<F: Fold> FoldKernel for Batched<F> {
             }
             Finish::Mean(count) => {
                 let count = |at: usize| states.word(groups[at] as usize, count) as i64 as f64;
-                f64::write(out, Type::Double, groups.len(), |at| F::total(state(at)) / count(at));
+                f64::write(out, Type::Double, groups.len(), |at| F::double(state(at)) / count(at));
+                false
+            }
+            Finish::Root => {
+                f64::write(out, Type::Double, groups.len(), |at| F::double(state(at)).sqrt());
                 false
             }
         }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::Fold;
+use super::{Fold, canonical};
 use crate::data::{Coding, IntCell, each_int};
 use crate::kernels::{Lane, Operands, vectorize};
 
@@ -107,7 +107,7 @@ impl Fold for Sum<i64> {
     }
 
     #[inline(always)]
-    fn total(state: &[u64]) -> f64 {
+    fn double(state: &[u64]) -> f64 {
         match (state[0] as i64, state[1] as i64) {
             (low, 0) => low as f64,
             (low, wraps) => ((i128::from(wraps) << 64) + i128::from(low)) as f64,
@@ -188,12 +188,11 @@ impl Fold for Sum<f64> {
 
     #[inline(always)]
     fn result(state: &[u64]) -> f64 {
-        // Which NaN an addition gives is up to the compiler's choice of operand order.
-        Some(f64::from_bits(state[0])).filter(|sum| !sum.is_nan()).unwrap_or(f64::NAN)
+        canonical(f64::from_bits(state[0]))
     }
 
     #[inline(always)]
-    fn total(state: &[u64]) -> f64 {
+    fn double(state: &[u64]) -> f64 {
         Self::result(state)
     }
 

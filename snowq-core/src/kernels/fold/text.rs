@@ -1,20 +1,27 @@
-//! The least and the greatest text.
+//! The least, greatest, first and last text.
 
 use snowq_plan::{Type, fuse};
 
+use super::ends::end_row;
 use super::{Finish, FoldKernel};
 use crate::data::Array;
 use crate::kernels::{Operands, Output, States};
 
 /// The least text.
-pub type TextMin = TextExtreme<false>;
+pub type TextMin = TextChoice<true, false>;
 /// The greatest text.
-pub type TextMax = TextExtreme<true>;
+pub type TextMax = TextChoice<true, true>;
+/// The earliest text.
+pub type TextFirst = TextChoice<false, false>;
+/// The latest text.
+pub type TextLast = TextChoice<false, true>;
 
+/// The text at one end of the order of values, or else of rows.
+///
 /// Its word is 0 until there is a value, and then one more than the value's place in `texts`.
-pub struct TextExtreme<const GREATEST: bool>;
+pub struct TextChoice<const BY_VALUE: bool, const GREATEST: bool>;
 
-impl<const GREATEST: bool> TextExtreme<GREATEST> {
+impl<const BY_VALUE: bool, const GREATEST: bool> TextChoice<BY_VALUE, GREATEST> {
     /// The fold's entry in the matrix.
     pub const KERNEL: Self = Self;
 
@@ -26,7 +33,12 @@ impl<const GREATEST: bool> TextExtreme<GREATEST> {
             return;
         }
         let best = &mut states.texts[*word as usize - 1];
-        if if GREATEST { text > best.as_str() } else { text < best.as_str() } {
+        let is_better = match (BY_VALUE, GREATEST) {
+            (true, true) => text > best.as_str(),
+            (true, false) => text < best.as_str(),
+            (false, is_last) => is_last,
+        };
+        if is_better {
             text.clone_into(best);
         }
     }
@@ -37,7 +49,7 @@ fn best<'a>(fold: &fuse::Fold, states: &'a States, group: u32) -> Option<&'a str
     Some(&states.texts[place as usize])
 }
 
-impl<const GREATEST: bool> FoldKernel for TextExtreme<GREATEST> {
+impl<const BY_VALUE: bool, const GREATEST: bool> FoldKernel for TextChoice<BY_VALUE, GREATEST> {
     fn initial(&self) -> &'static [u64] {
         &[0]
     }
@@ -50,7 +62,13 @@ impl<const GREATEST: bool> FoldKernel for TextExtreme<GREATEST> {
         operands: &Operands<'_>,
     ) {
         let reader = operands.marked::<&str>(fold.operand.unwrap_or(0));
-        for row in 0..operands.rows {
+        let rows = match groups {
+            None if !BY_VALUE => {
+                end_row::<GREATEST>(operands, fold.operand).map_or(0..0, |row| row..row + 1)
+            }
+            _ => 0..operands.rows,
+        };
+        for row in rows {
             let lane = reader.at(row);
             if lane.is_value() {
                 Self::offer(fold, states, groups.map_or(0, |groups| groups[row]), lane.value);

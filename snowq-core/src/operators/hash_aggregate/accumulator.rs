@@ -1,25 +1,31 @@
 //! A node's folds, bound to their kernels.
 
-use snowq_plan::fuse::{Fold, FoldKind, Folding, Shape};
+use snowq_plan::fuse::{Fold, Folding, Shape};
 use snowq_plan::{Aggregate, AggregateFunction, Schema, Type};
 
 use crate::data::Column;
 use crate::kernels::fold::Finish;
 use crate::kernels::{
-    FoldKernel, FoldsKernel, FusedKernel, FusedKernels, Operands, States, matrix,
+    FoldKernel, FoldsKernel, FusedKernel, FusedKernels, Operands, Output as _, States, matrix,
 };
 use crate::{Error, Result};
 
+/// Where an aggregate's value comes from.
+enum Origin {
+    Fold(usize, Finish),
+    /// This one of the states' quantiles.
+    Quantile(usize),
+}
+
 struct Output {
-    fold: usize,
-    finish: Finish,
-    /// The word that is 0 when the result is null, if it can be.
+    origin: Origin,
+    /// The word that counts the values, if there may be too few.
     count: Option<usize>,
     aggregate: Aggregate,
 }
 
 /// Folds rows into states.
-pub(super) struct Updater {
+pub(crate) struct Updater {
     folds: Vec<(Fold, &'static dyn FoldKernel)>,
     fused: Option<FoldsKernel>,
 }
@@ -55,7 +61,7 @@ impl Updater {
 }
 
 /// Starts, updates, merges and finishes states.
-pub(super) struct Accumulator {
+pub(crate) struct Accumulator {
     pub updater: Updater,
     initial: Vec<u64>,
     outputs: Vec<Output>,
@@ -71,14 +77,20 @@ impl Accumulator {
         kernels: &FusedKernels,
     ) -> Self {
         let updater = Updater::new(folding.folds.clone(), folding.words(), kernels);
+        let mut quantiles = 0;
         let output = |(aggregate, &(fold, count)): (&Aggregate, &(usize, usize))| {
             let count = folding.folds[count].word;
-            let finish = match aggregate.function {
-                AggregateFunction::Avg => Finish::Mean(count),
-                _ => Finish::Result(aggregate.ty()),
+            let origin = match aggregate.function {
+                AggregateFunction::Avg => Origin::Fold(fold, Finish::Mean(count)),
+                AggregateFunction::Stddev => Origin::Fold(fold, Finish::Root),
+                AggregateFunction::Quantile => {
+                    quantiles += 1;
+                    Origin::Quantile(quantiles - 1)
+                }
+                _ => Origin::Fold(fold, Finish::Result(aggregate.ty())),
             };
             let count = aggregate.is_nullable(grouped).then_some(count);
-            Output { fold, finish, count, aggregate: aggregate.clone() }
+            Output { origin, count, aggregate: aggregate.clone() }
         };
         let initial = updater.folds.iter().flat_map(|(_, kernel)| kernel.initial());
         Accumulator {
@@ -96,10 +108,7 @@ impl Accumulator {
 
     /// Whether the order of rows can change a result's bits.
     pub fn depends_on_order(&self) -> bool {
-        self.updater
-            .folds
-            .iter()
-            .any(|(fold, _)| (fold.kind, fold.ty) == (FoldKind::Sum, Type::Double))
+        self.updater.folds.iter().any(|(fold, _)| fold.depends_on_order())
     }
 
     /// Adds empty groups until there are `groups`.
@@ -120,15 +129,27 @@ impl Accumulator {
     /// Overwrites `out` with each aggregate of `groups`.
     pub fn finish(&self, states: &States, groups: &[u32], out: &mut [Column]) -> Result<()> {
         for (output, out) in self.outputs.iter().zip(out) {
-            let ((fold, kernel), out) = (&self.updater.folds[output.fold], out.overwrite());
-            if kernel.finish(fold, states, groups, output.finish, out) {
+            let out = out.overwrite();
+            let overflowed = match output.origin {
+                Origin::Fold(fold, finish) => {
+                    let (fold, kernel) = &self.updater.folds[fold];
+                    kernel.finish(fold, states, groups, finish, out)
+                }
+                Origin::Quantile(quantile) => {
+                    let values = &states.quantiles[quantile];
+                    f64::write(out, Type::Double, groups.len(), |at| values[groups[at] as usize]);
+                    false
+                }
+            };
+            if overflowed {
                 let sum = output.aggregate.show(&self.input);
                 return Err(Error::Arithmetic(format!(
                     "integer overflow in `{sum}`: the total does not fit Int64; sum the values `as f64`"
                 )));
             }
             if let Some(count) = output.count {
-                let is_null = |at: usize| states.word(groups[at] as usize, count) == 0;
+                let least = output.aggregate.function.least_values();
+                let is_null = |at: usize| states.word(groups[at] as usize, count) < least;
                 if (0..groups.len()).any(is_null) {
                     out.nulls_mut().extend_with(groups.len(), |at| is_null(at).into());
                 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::lists::{self, Lists};
 use super::{Accumulator, Grouping, Groups, Input};
 use crate::Result;
 use crate::data::{Batch, Buffer, Column};
@@ -21,6 +22,8 @@ const FEW_SLOTS: usize = 1024;
 pub(super) const CACHED_SLOTS: usize = 1 << 14;
 /// Past this many words, missing the cache at every row costs more than partitioning.
 const MOST_WORDS: usize = 4 << 20;
+/// The same for the slots by which the values of quantiles are sorted.
+const MOST_LISTED_SLOTS: usize = 1 << 17;
 /// A task has this many rows for each slot if it can, so that clearing and merging cost little.
 const ROWS_PER_SLOT: usize = 400;
 /// The slots in a morsel of the output.
@@ -28,7 +31,8 @@ const MORSEL_SLOTS: usize = 1 << 14;
 
 /// The length of the array, if this strategy suits.
 pub(super) fn slots(grouping: &Grouping, extent: Extent) -> Option<usize> {
-    let slots = grouping.layout.slots()?;
+    let most = if grouping.quantiles.lists().is_empty() { usize::MAX } else { MOST_LISTED_SLOTS };
+    let slots = grouping.layout.slots().filter(|&slots| slots <= most)?;
     let rows_needed = match extent.morsels {
         None => usize::MAX,
         Some(2..) if grouping.accumulator.depends_on_order() => 8 * slots,
@@ -49,6 +53,7 @@ struct Worker {
     /// The rows in the tally, and each slot's count of those that have left it.
     tallied: usize,
     rows: Buffer<u64>,
+    lists: Lists,
 }
 
 impl Worker {
@@ -71,12 +76,13 @@ impl Worker {
             self.left_out.clear();
             self.left_out.extend_from_slice(mask);
             simd::invert(&mut self.left_out, len);
-            let Worker { input, slots, zeros, states, left_out, .. } = self;
+            let Worker { input, slots, zeros, states, left_out, lists, .. } = self;
             let add_all = |all: &Batch| {
                 slots.clear();
                 let columns = input.try_read(all, &grouping.layout, slots)?;
                 simd::each_one(left_out, |row| slots[row] = spare);
                 updater.update(states, Some(slots), &Operands::new(&columns, len, zeros));
+                lists.add(Some(slots), &columns, &grouping.lists, 0..len);
                 Some(())
             };
             if batch.unselected(add_all).is_some() {
@@ -88,6 +94,7 @@ impl Worker {
         let operands = Operands::new(&columns, batch.len(), &mut self.zeros);
         let groups = (!grouping.key_facts.is_empty()).then_some(&self.slots[..]);
         updater.update(&mut self.states, groups, &operands);
+        self.lists.add(groups, &columns, &grouping.lists, 0..batch.len());
         Ok(())
     }
 
@@ -126,6 +133,7 @@ pub(super) fn drain(
         tallied: 0,
         left_out: Buffer::new(),
         rows: Buffer::new(),
+        lists: Lists::with_room(extent.rows),
     };
     let mut workers: Vec<Worker> = (0..workers).map(new_worker).collect();
     let tree = MergeTree { accumulator, waiting: Mutex::default() };
@@ -154,6 +162,9 @@ pub(super) fn drain(
     let mut states = rest.next().unwrap_or_default();
     accumulator.grow(&mut states, slots);
     rest.for_each(|later| merge_all(accumulator, &mut states, &later));
+    let lists = Vec::from_iter(workers.into_iter().map(|worker| worker.lists));
+    lists.iter().try_for_each(|lists| lists::check_len(lists.len()))?;
+    states.quantiles = grouping.quantiles.find(ctx, &lists, slots);
     let (grouping, states) = (Arc::clone(grouping), Arc::new(states));
     Ok(Box::new(DirectGroups { grouping, states, slots: 0..0, occupied: Buffer::new() }))
 }
@@ -214,7 +225,7 @@ impl Groups for DirectGroups {
         Box::new(self.clone())
     }
 
-    fn seek(&mut self, morsel: usize) {
+    fn seek(&mut self, _: &ExecutionContext, morsel: usize) {
         self.slots = morsel * MORSEL_SLOTS..self.states.groups().min((morsel + 1) * MORSEL_SLOTS);
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use snowq_plan::fuse::Folding;
+use snowq_plan::fuse::{Fold, Folding};
 use snowq_plan::{Expr, Type};
 
 use crate::Result;
@@ -17,42 +17,46 @@ pub(super) struct Input {
     /// Its outputs are the operands, the keys, and the fields of a tally.
     program: Program,
     pub operand_types: Vec<Type>,
+    /// The operand that holds each list of values for quantiles.
+    pub lists: Vec<usize>,
     keys: Range<usize>,
     /// The tally's fields are packed into one more operand.
     tally: Option<(Range<usize>, KeyLayout, Column)>,
 }
 
 impl Input {
-    /// `form` is that of the operands.
+    /// `form` is that of the folds' operands. The `lists` are operands too, in stored form.
     pub fn bind(
         binder: &Binder<'_>,
         keys: &[Expr],
         folding: &Folding<'_>,
+        lists: &[Expr],
         form: Form,
         tally: Option<(&[Expr], &KeyLayout)>,
     ) -> Input {
+        let reads_stored =
+            |fold: &Fold| fold.ty == Type::Null || keys.is_empty() && fold.reduces_stored();
         let form = |operand| {
-            let mut readers = folding.folds.iter().filter(|fold| fold.operand == Some(operand));
-            if keys.is_empty() && readers.all(|fold| fold.reduces_stored()) {
-                Form::Stored
-            } else {
-                form
-            }
+            let mut readers = folding.folds.iter().filter(|f| f.operands().contains(&operand));
+            if readers.all(reads_stored) { Form::Stored } else { form }
         };
-        let operands = folding.operands.iter().enumerate().map(|(at, &expr)| (expr, form(at)));
+        let mut operands =
+            Vec::from_iter(folding.operands.iter().enumerate().map(|(at, &expr)| (expr, form(at))));
+        let lists = Vec::from_iter(lists.iter().map(|list| {
+            operands.iter().position(|&known| known == (list, Form::Stored)).unwrap_or_else(|| {
+                operands.push((list, Form::Stored));
+                operands.len() - 1
+            })
+        }));
+        let operand_types = Vec::from_iter(operands.iter().map(|(operand, _)| operand.ty));
         let digits = keys.iter().chain(tally.iter().flat_map(|(fields, _)| *fields));
-        let program =
-            binder.bind_forms(operands.chain(digits.map(|expr| (expr, Form::of_key(expr)))));
-        let keys = folding.operands.len()..folding.operands.len() + keys.len();
+        let digits = digits.map(|expr| (expr, Form::of_key(expr)));
+        let program = binder.bind_forms(operands.into_iter().chain(digits));
+        let keys = operand_types.len()..operand_types.len() + keys.len();
         let tally = tally.map(|(fields, layout)| {
             (keys.end..keys.end + fields.len(), layout.clone(), Column::default())
         });
-        Input {
-            program,
-            operand_types: folding.operands.iter().map(|operand| operand.ty).collect(),
-            keys,
-            tally,
-        }
+        Input { program, operand_types, lists, keys, tally }
     }
 
     /// What is known of each key.

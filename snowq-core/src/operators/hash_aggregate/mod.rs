@@ -3,13 +3,16 @@
 //! Keys with a small known range index an array of states ([`direct`]), and a sorted key's
 //! groups are runs of rows ([`ordered`]). Others are hashed, one partition at a time
 //! ([`partitioned`]). All add each group's Doubles in an order that the data
-//! alone decides.
+//! alone decides. A quantile is no fold: its values are kept ([`lists`]), and searched once the
+//! groups are whole ([`quantiles`]).
 
 mod accumulator;
 mod direct;
 mod input;
+mod lists;
 mod ordered;
 mod partitioned;
+mod quantiles;
 mod runs;
 mod tally;
 
@@ -19,8 +22,9 @@ use std::sync::Arc;
 use snowq_plan::fuse::Folding;
 use snowq_plan::{Aggregate, Expr, Node, Plan, Schema};
 
-use self::accumulator::Accumulator;
+pub(crate) use self::accumulator::Accumulator;
 use self::input::Input;
+use self::quantiles::Quantiles;
 use self::tally::Tally;
 use crate::Result;
 use crate::data::{Batch, Buffer, Column, Facts};
@@ -43,6 +47,7 @@ pub(super) fn create(
     let [input] = super::exactly(plan, inputs)?;
     let definition = Definition {
         input,
+        quantiles: Quantiles::new(aggregates)?,
         keys: keys.clone(),
         aggregates: aggregates.clone(),
         kernels: context.kernels.clone(),
@@ -55,6 +60,7 @@ struct Definition {
     input: BoxedOperator,
     keys: Vec<Expr>,
     aggregates: Vec<Aggregate>,
+    quantiles: Quantiles,
     kernels: FusedKernels,
 }
 
@@ -64,6 +70,9 @@ struct Grouping {
     key_facts: Vec<Facts>,
     accumulator: Accumulator,
     tally: Option<Tally>,
+    quantiles: Quantiles,
+    /// The operand that holds each of the quantiles' lists.
+    lists: Vec<usize>,
 }
 
 /// One worker's reader of the finished groups.
@@ -73,7 +82,7 @@ trait Groups: Send {
     fn fork(&self) -> Box<dyn Groups>;
 
     /// Moves to a morsel that exists.
-    fn seek(&mut self, morsel: usize);
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize);
 
     /// Overwrites `keys` with those of up to `limit` more groups, and gives the groups' states and
     /// their places in those. There are none at the end of the morsel.
@@ -108,14 +117,16 @@ impl MorselReader for HashAggregate {
     }
 
     fn prepare(&mut self, ctx: &ExecutionContext, slot: Slot) -> Result<Extent> {
-        let Some(Definition { input, keys, aggregates, kernels }) = &mut self.definition else {
+        let Some(Definition { input, keys, aggregates, quantiles, kernels }) = &mut self.definition
+        else {
             unreachable!("forks are made of a prepared operator")
         };
         let pipeline = &mut Pipeline::new(ctx, &mut **input)?;
         let timer = ctx.timer(slot);
         let (root, extent) = (pipeline.root(), pipeline.extent());
         let (binder, folding) = (Binder::new(root, extent, kernels), Folding::new(aggregates));
-        let mut input = Input::bind(&binder, keys, &folding, Form::Working, None);
+        let lists = quantiles.lists();
+        let mut input = Input::bind(&binder, keys, &folding, lists, Form::Working, None);
         let key_facts = input.key_facts();
         let mut grouping = Grouping {
             layout: KeyLayout::new(keys.iter().map(|key| key.ty).zip(key_facts.iter().cloned())),
@@ -128,23 +139,34 @@ impl MorselReader for HashAggregate {
             ),
             key_facts,
             tally: None,
+            quantiles: quantiles.clone(),
+            lists: Vec::new(),
         };
         let slots = direct::slots(&grouping, extent);
         let is_ordered = slots.is_none_or(|slots| slots > direct::CACHED_SLOTS)
+            && lists.is_empty()
             && grouping.layout.bits().is_some_and(|bits| bits <= 64)
             && extent.rows < u32::MAX as usize
             && matches!(&keys[..], [key] if key.as_column().is_some_and(|column| root.is_rising(column)));
         let slots = slots.filter(|_| !is_ordered);
         if let Some(slots) = slots.filter(|_| !keys.is_empty() && extent.morsels > Some(1))
+            && lists.is_empty()
             && let Some((tally, fields, rest)) = Tally::new(&folding, slots, root, kernels)
             && tally.capacity() >= ctx.batch_size()
         {
-            input =
-                Input::bind(&binder, keys, &rest, Form::Working, Some((&fields, &tally.layout)));
+            input = Input::bind(
+                &binder,
+                keys,
+                &rest,
+                lists,
+                Form::Working,
+                Some((&fields, &tally.layout)),
+            );
             grouping.tally = Some(tally);
         } else if slots.is_none() && !is_ordered {
-            input = Input::bind(&binder, keys, &folding, Form::Stored, None);
+            input = Input::bind(&binder, keys, &folding, lists, Form::Stored, None);
         }
+        grouping.lists.clone_from(&input.lists);
         let grouping = Arc::new(grouping);
         drop((binder, timer));
         let drain = match grouping.layout.bits() {
@@ -171,10 +193,10 @@ impl MorselReader for HashAggregate {
         HashAggregate { schema: self.schema.clone(), definition: None, output }
     }
 
-    fn seek(&mut self, _: &ExecutionContext, morsel: usize) -> Result<bool> {
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
         let groups = self.output.as_mut().map(|(_, groups)| groups);
         let groups = groups.filter(|groups| groups.extent().morsels > Some(morsel));
-        Ok(groups.map(|groups| groups.seek(morsel)).is_some())
+        Ok(groups.map(|groups| groups.seek(ctx, morsel)).is_some())
     }
 
     fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {

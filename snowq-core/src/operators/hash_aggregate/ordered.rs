@@ -149,7 +149,7 @@ impl Groups for OrderedGroups {
         Box::new(self.clone())
     }
 
-    fn seek(&mut self, morsel: usize) {
+    fn seek(&mut self, _: &ExecutionContext, morsel: usize) {
         let piece = &self.shared.pieces[morsel];
         (self.store, self.unread) = (piece.store, piece.groups.clone());
     }

@@ -3,11 +3,13 @@
 //! Each morsel becomes runs that are sorted by partition: of partial states if its keys repeat, else
 //! of its rows as they are. A partition is folded from every run in the order of the input. Once the
 //! runs outgrow the groups several times over they are folded into one, so memory follows the number
-//! of groups, not of rows. The last fold happens as the output is read.
+//! of groups, not of rows. The last fold happens as the output is read. Quantiles need every value,
+//! so with those each run is of rows, and none is folded early.
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::lists;
 use super::runs::{GroupTable, Rows, Run, Runs, Store};
 use super::{Grouping, Groups, Input};
 use crate::Result;
@@ -33,6 +35,13 @@ enum Mode {
     Sampling,
     Folding,
     Staging,
+}
+
+impl Mode {
+    /// The mode in which a run starts.
+    fn first(grouping: &Grouping) -> Mode {
+        if grouping.lists.is_empty() { Mode::Sampling } else { Mode::Staging }
+    }
 }
 
 struct Worker<'a, K> {
@@ -94,7 +103,7 @@ impl<K: Keys> Worker<'_, K> {
             starts.iter_mut().for_each(|at| *at += start);
             self.store.runs.push(Run { morsel, holds_states, starts });
         }
-        self.mode = Mode::Sampling;
+        self.mode = Mode::first(self.grouping);
         self.staged.clear();
         self.groups.clear();
     }
@@ -113,7 +122,7 @@ pub(super) fn drain<K: Keys>(
     let new_worker = |_| Worker::<K> {
         grouping,
         input: input.clone(),
-        mode: Mode::Sampling,
+        mode: Mode::first(grouping),
         staged: Rows::new(types),
         groups: GroupTable::default(),
         partitioner: Partitioner::new(partitions),
@@ -137,7 +146,10 @@ pub(super) fn drain<K: Keys>(
 
         let held: usize =
             workers.iter().map(|worker| &worker.store).chain(&folded).map(Store::len).sum();
-        if !pipeline.is_done() && held < next_look {
+        if !grouping.lists.is_empty() {
+            lists::check_len(held)?;
+        }
+        if !pipeline.is_done() && (held < next_look || !grouping.lists.is_empty()) {
             continue;
         }
         let earlier = folded.len();
@@ -165,7 +177,7 @@ pub(super) fn drain<K: Keys>(
         }
         // One partition is a fair sample of the groups.
         let sample = &mut workers[0].groups;
-        runs.fold(&grouping.accumulator, 0..1, sample);
+        runs.fold(grouping, 0..1, sample);
         let limit = ROWS_PER_GROUP * sample.groups() * partitions;
         sample.clear();
         next_look = limit.max(LEAST_ROWS_TO_FOLD);
@@ -202,7 +214,7 @@ fn compact<K: Keys>(
         let (mut starts, mut order) = (Vec::new(), Buffer::new());
         store.reserve_states(accumulator, runs.len() / count);
         for partition in at * partitions / count..(at + 1) * partitions / count {
-            runs.fold(accumulator, partition..partition + 1, groups);
+            runs.fold(grouping, partition..partition + 1, groups);
             order.clear();
             order.extend_with(groups.groups(), |at| at as u32);
             starts.resize(partition + 1, store.add_states(accumulator, groups, &order));
@@ -245,10 +257,13 @@ impl<K: Keys> Groups for PartitionedGroups<K> {
         })
     }
 
-    fn seek(&mut self, morsel: usize) {
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) {
         let Shared { grouping, runs, span, .. } = &*self.shared;
-        runs.fold(&grouping.accumulator, morsel * span..(morsel + 1) * span, &mut self.groups);
-        self.unread = 0..self.groups.groups();
+        let groups = &mut self.groups;
+        runs.fold(grouping, morsel * span..(morsel + 1) * span, groups);
+        let lists = std::slice::from_ref(&groups.lists);
+        groups.states.quantiles = grouping.quantiles.find(ctx, lists, groups.groups());
+        self.unread = 0..groups.groups();
     }
 
     fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]) {

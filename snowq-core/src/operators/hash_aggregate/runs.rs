@@ -5,7 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use snowq_plan::Type;
 
-use super::Accumulator;
+use super::lists::Lists;
+use super::{Accumulator, Grouping};
 use crate::data::{Array, Buffer, Column};
 use crate::kernels::{Operands, States};
 use crate::keys::{KeyTable, Keys};
@@ -47,6 +48,7 @@ pub(super) struct GroupTable<K> {
     pub states: States,
     /// The group of each row last added.
     pub ids: Buffer<u32>,
+    pub lists: Lists,
     places: Buffer<u32>,
     zeros: Buffer<u8>,
     decoded: Vec<Column>,
@@ -59,6 +61,7 @@ impl<K: Keys> GroupTable<K> {
 
     pub fn clear(&mut self) {
         self.table.clear();
+        self.lists.clear();
         self.states.clear();
     }
 
@@ -197,12 +200,8 @@ impl<K: Keys> Runs<K> {
     }
 
     /// Sets `groups` to the aggregate of these partitions.
-    pub fn fold(
-        &self,
-        accumulator: &Accumulator,
-        partitions: Range<usize>,
-        groups: &mut GroupTable<K>,
-    ) {
+    pub fn fold(&self, grouping: &Grouping, partitions: Range<usize>, groups: &mut GroupTable<K>) {
+        let accumulator = &grouping.accumulator;
         groups.clear();
         for &(store, run) in &self.order {
             let (store, run) = (&self.stores[store], &self.stores[store].runs[run]);
@@ -212,7 +211,13 @@ impl<K: Keys> Runs<K> {
                 if run.holds_states {
                     groups.add_states(accumulator, store, range);
                 } else {
-                    groups.add_rows(accumulator, &store.rows, range);
+                    groups.add_rows(accumulator, &store.rows, range.clone());
+                    groups.lists.add(
+                        Some(&groups.ids),
+                        &store.rows.operands,
+                        &grouping.lists,
+                        range,
+                    );
                 }
             }
         }
