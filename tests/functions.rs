@@ -1,7 +1,7 @@
-//! The functions of text and time: what the corpus and the generated queries leave open.
+//! The functions of numbers, text and time: what the corpus and the generated queries leave open.
 
 use fastrand::Rng;
-use snowq::plan::build::{col, date, scan};
+use snowq::plan::build::{col, date, format, scan};
 use snowq::plan::{Field, Schema, Type, Value};
 use snowq::{DynQuery, DynSource, DynTable, ExecutionContext, Result};
 
@@ -123,4 +123,186 @@ fn dates_made_of_literals_are_literals_in_the_plan() {
     let query = scan("t").select([("x", start.add_days(col("id")).trunc("week"))]);
     let plan = DynQuery::new(&query, tables([None])).unwrap().explain().to_string();
     assert!(plan.contains(r#"(date("1994-02-28") + days(id)).trunc("week")"#), "{plan}");
+}
+
+#[track_caller]
+fn assert_outcomes(text: &str, cases: &[(&str, &str)]) {
+    for (expr, expected) in cases {
+        assert_eq!(outcome(expr, text), *expected, "{expr}");
+    }
+}
+
+#[test]
+fn numbers_keep_their_type_and_their_edges() {
+    assert_outcomes(
+        "",
+        &[
+            ("(id - 3).abs()", "3"),
+            ("(id + 2.5).round()", "3.0"),
+            ("(id - 2.5).round()", "-3.0"),
+            ("(id + 0.49999999999999994).round()", "0.0"),
+            ("(id + i64::MAX).round().floor().ceil()", "9223372036854775807"),
+            ("(id + 1234.5678).round(2)", "1234.57"),
+            ("(id + 1250.0).round(-2)", "1300.0"),
+            ("(id + 0.1).round(i64::MAX)", "0.1"),
+            ("(id + 0.0).round(400)", "0.0"),
+            ("(id + 1e300).round(i64::MIN)", "0.0"),
+            ("(id + 1e300).round(20)", "1e300"),
+            ("(id - 1250).round(-2)", "-1300"),
+            ("(id + 17).round(3)", "17"),
+            ("(id + i64::MIN).round(-20)", "0"),
+            ("(id - 1.5).floor()", "-2.0"),
+            ("(id - 1.5).ceil()", "-1.0"),
+            ("(id + 9).sqrt()", "3.0"),
+            ("(id - 1).sqrt()", "NaN"),
+            ("id.ln()", "-inf"),
+            ("id.exp()", "1.0"),
+            ("(id - 2).powi(3)", "-8.0"),
+            ("(id + 2).powi(-2)", "0.25"),
+            ("(id - 1).powi(i64::MAX)", "-1.0"),
+            ("(id + 16).powf(0.25)", "2.0"),
+            ("(id - 7).div_euclid(2)", "-4"),
+            ("(id - 7.0).div_euclid(-2)", "4.0"),
+            ("id.max(0.5)", "0.5"),
+            ("id.max(f64::NAN)", "NaN"),
+            ("id.min(f64::NAN)", "0.0"),
+            ("id.min(None)", "None"),
+            (r#"s.max("a")"#, r#""a""#),
+        ],
+    );
+}
+
+#[test]
+fn text_is_unicode() {
+    assert_outcomes(
+        "\u{a0} Straße, ΟΔΟΣ\n",
+        &[
+            ("s.trim()", r#""Straße, ΟΔΟΣ""#),
+            ("s.trim().to_lowercase()", r#""straße, οδος""#),
+            ("s.trim().to_uppercase()", r#""STRASSE, ΟΔΟΣ""#),
+            (r#"s.split_part(", ", 1)"#, r#""ΟΔΟΣ\n""#),
+            (r#"s.split_part("Ο", -2)"#, r#""Δ""#),
+            (r#"s.split_part(",", 2)"#, r#""""#),
+            (r#"s.split_part(",", i64::MIN)"#, r#""""#),
+            (r#"s.split_part("", 6)"#, r#""ß""#),
+            (r#"s.trim().replace("Ο", "oo")"#, r#""Straße, ooΔooΣ""#),
+            (r#""aé".replace("", "-")"#, r#""-a-é-""#),
+            (r#"s.is_match(r"(?i)\bοδος\b")"#, "true"),
+            (r#"s.is_match(r"^\w")"#, "false"),
+            (r#""ß".is_match(s.split_part("", 6))"#, "true"),
+        ],
+    );
+}
+
+#[test]
+fn text_is_parsed_or_recovered_from() {
+    assert_outcomes(
+        "-12",
+        &[
+            ("s.parse::<i64>()", "-12"),
+            ("s.parse::<f64>()", "-12.0"),
+            ("s.parse::<bool>().ok()", "None"),
+            ("s.parse::<bool>().is_err()", "true"),
+            ("s.parse::<i64>().is_ok()", "true"),
+            ("s.parse::<bool>().unwrap_or(true)", "true"),
+            (r#"s.parse_date("%Y-%m").ok()"#, "None"),
+            (r#""2024-02-29".parse::<snowq::Date>()"#, r#"date("2024-02-29")"#),
+            (
+                r#""2024-02-29 10:00+01".parse::<Timestamp>()"#,
+                r#"timestamp("2024-02-29T09:00:00")"#,
+            ),
+            ("if id > 0 { s.parse::<bool>() } else { false }", "false"),
+        ],
+    );
+}
+
+#[test]
+fn formats_are_those_of_rust() {
+    macro_rules! compare {
+        ($values:expr, $($template:literal)*) => {for value in $values {$(
+            let spelt = Value::from(value).to_string().replace("NaN", "f64::NAN").replace("inf", "f64::INFINITY");
+            let found = outcome(&format!("format!({:?}, {spelt})", $template), "");
+            assert_eq!(found, format!("{:?}", format!($template, value)), "{}", $template);
+        )*}};
+    }
+    compare!([0, 7, -7, 1250, i64::MIN], "{}" "{:02}" "{:+05}" "{:5}" "{:<5}|" "{:é^6}" "{:<05}" "{:.2}"
+        "{:?}" "{:x}" "{:+#08X}" "{:#b}" "{:o}" "{:e}" "{:.1E}" "{{{0}}}{0:>3}");
+    compare!([0.0, -0.0, 2.5, -1234.5678, 1e21, f64::NAN, f64::NEG_INFINITY], "{}" "{:?}" "{:.2}" "{:.0}"
+        "{:+}" "{:08.1}" "{:*>+9.3}" "{:^9}" "{:e}" "{:.2e}" "{:.1?}");
+    compare!(["", "é🦀\"x"], "{}" "{:6}" "{:>6}" "{:🦀^7}" "{:.2}" "{:05}" "{:4.1}" "{:9?}");
+    compare!([true], "{}" "{:>6}" "{:.1}");
+    assert_outcomes(
+        "é",
+        &[
+            (r#"format!("{s}-{id:03}-{s}")"#, r#""é-000-é""#),
+            (r#"format!("{n}{}{s}", 1, n = id + 2)"#, r#""21é""#),
+            (r#"match id + 1 { n => format!("{n}") }"#, r#""1""#),
+            (
+                r#"format!("{} {}", date(2024, 1, 31), timestamp("2024-01-31"))"#,
+                r#""2024-01-31 2024-01-31T00:00:00""#,
+            ),
+            (r#"format!("{s}{}", None)"#, "None"),
+        ],
+    );
+}
+
+#[test]
+fn mistakes_in_numbers_and_text_name_their_cause() {
+    for (expr, expected) in [
+        ("(id + i64::MIN).abs()", "integer overflow"),
+        ("(id + i64::MAX).round(-1)", "integer overflow"),
+        ("(id + i64::MIN).div_euclid(-1)", "integer overflow"),
+        ("1.div_euclid(id)", "division by zero in `1.div_euclid(id)`"),
+        ("id.round(1, 2)", "`round` takes at most one argument"),
+        ("id.powi(0.5)", "it takes (Double, Int64)"),
+        ("id.sqr()", "did you mean `sqrt`?"),
+        (r#"s.is_match("a(")"#, "column 25: this is not a regular expression: unclosed group"),
+        (r#"s.is_match("a{1000}{1000}{1000}")"#, "exceeds size limit"),
+        (
+            "s.is_match(s)",
+            r#"invalid regular expression in `s.is_match(s)`, for a row where that is `"(".is_match("(")`"#,
+        ),
+        ("s.parse::<i64>()", r#"for a row where that is `"(".parse::<i64>()`"#),
+        ("s.parse::<char>()", "text cannot be parsed as this type"),
+        ("s.parse()", "write `x.parse::<i64>()`"),
+        ("s as i64", "write `x.parse::<i64>()`"),
+        ("s + s", "join text with `format!"),
+        ("format!(s)", "`format!` starts with text in quotes"),
+        ("format!()", "`format!` starts with text in quotes"),
+        (r#"format!("{} {}", s)"#, "more `{}` than there are values"),
+        (r#"format!("{}", s, id)"#, "no `{}` for this value"),
+        (r#"format!("{", s)"#, "a `{` has no partner"),
+        (r#"format!("{:w$}", s)"#, "`{:w$}` is not a format"),
+        (r#"format!("{:99999}", s)"#, "is not a format"),
+        (r#"format!("{:x}", s)"#, "`{:x}` cannot write a String"),
+        (r#"format!("{idd}")"#, "did you mean `id`?"),
+    ] {
+        let found = outcome(expr, "(");
+        assert!(found.contains(expected), "{expr} gives {found}");
+    }
+}
+
+#[test]
+fn each_row_may_have_a_pattern_of_its_own() {
+    let patterns = Vec::from_iter((0..200).map(|n| format!("^{}$", n / 2 * 2)));
+    let query = scan("t").select([("x", format("{}", [col("id")]).is_match(col("s")))]);
+    let found = first_column(DynQuery::new(&query, tables(patterns.iter().map(|p| Some(&**p)))));
+    assert_eq!(found.unwrap(), Vec::from_iter((0..200).map(|n| Value::Bool(n % 2 == 0))));
+}
+
+#[test]
+fn plans_show_functions_as_they_are_written() {
+    for expr in [
+        "(id - 1).abs().div_euclid(2).max(id)",
+        "(-2).min(id)",
+        "(id as f64).powi(2).round(1)",
+        r#"s.replace("a", "b").split_part(",", 0).is_match("\\d")"#,
+        "s.parse::<i64>() + s.parse::<i64>().ok()",
+        r#"s.parse_date("%Y").ok()"#,
+        r#"format!("{:02}-{}", id, s.trim())"#,
+    ] {
+        let plan =
+            DynQuery::parse(&format!("t.select(x = {expr})"), tables([None])).unwrap().explain();
+        assert!(plan.contains(expr), "{plan}");
+    }
 }

@@ -25,7 +25,7 @@ use crate::definition::{
     self, Binding, Chain, Let, MAX_DEPTH, MAX_NESTED_CHAINS, Name, Query, Reference, Rename, Step,
     StepKind,
 };
-use crate::{JoinKind, Location, Options, Value};
+use crate::{JoinKind, Location, Options, Type, Value};
 
 /// An expression. A Rust value converts to a literal, so `col("a") + 1` is `col("a") + lit(1)`.
 #[derive(Clone, Debug)]
@@ -77,6 +77,11 @@ pub fn if_else(test: Expr, then: impl Into<Expr>, otherwise: impl Into<Expr>) ->
 /// `date(year, month, day)`
 pub fn date(year: impl Into<Expr>, month: impl Into<Expr>, day: impl Into<Expr>) -> Expr {
     call("date", [year.into(), month.into(), day.into()])
+}
+
+/// `format!(template, values..)`. A hole takes its value by position, not by name.
+pub fn format(template: &str, values: impl IntoIterator<Item = Expr>) -> Expr {
+    call("format", [lit(template)].into_iter().chain(values))
 }
 
 /// The number of rows in a group.
@@ -134,13 +139,32 @@ impl Expr {
         unwrap_or(other) "self.unwrap_or(other)"
         as_f64() "self as f64"
         as_i64() "self as i64"
+        abs() "self.abs()"
+        round() "self.round()"
+        floor() "self.floor()"
+        ceil() "self.ceil()"
+        sqrt() "self.sqrt()"
+        ln() "self.ln()"
+        exp() "self.exp()"
+        powi(exponent) "self.powi(exponent)"
+        powf(exponent) "self.powf(exponent)"
+        div_euclid(divisor) "self.div_euclid(divisor)"
+        min(other) "self.min(other)"
+        max(other) "self.max(other)"
         len() "self.len()"
         starts_with(prefix) "self.starts_with(prefix)"
         ends_with(suffix) "self.ends_with(suffix)"
         contains(needle) "self.contains(needle)"
         like(pattern) "self.like(pattern)"
         substring(start, length) "self.substring(start, length)"
+        is_match(pattern) "self.is_match(pattern)"
+        split_part(separator, index) "self.split_part(separator, index)"
+        to_lowercase() "self.to_lowercase()"
+        to_uppercase() "self.to_uppercase()"
+        trim() "self.trim()"
+        replace(from, to) "self.replace(from, to)"
         parse_date(format) "self.parse_date(format)"
+        try_parse_date(format) "self.parse_date(format).ok()"
         date() "self.date()"
         year() "self.year()"
         month() "self.month()"
@@ -156,6 +180,21 @@ impl Expr {
         add_years(count) "self + years(count)"
         sub_years(count) "self - years(count)"
         filter(predicate) "aggregate.filter(predicate)"
+    }
+
+    /// `self.round(digits)`
+    pub fn round_to(self, digits: impl Into<Expr>) -> Expr {
+        call("round", [self, digits.into()])
+    }
+
+    /// `self.parse::<T>()`
+    pub fn parse(self, ty: Type) -> Expr {
+        call("parse", [self, lit(ty.rust_name())])
+    }
+
+    /// `self.parse::<T>().ok()`
+    pub fn try_parse(self, ty: Type) -> Expr {
+        call("try_parse", [self, lit(ty.rust_name())])
     }
 
     fn at(mut self, step: Location) -> definition::Expr {

@@ -231,6 +231,9 @@ const OPERATORS: &[(&str, &str)] = &[
     ("as_f64", "as f64"),
     ("as_i64", "as i64"),
     ("if", "if"),
+    ("format", "format!(..)"),
+    ("try_parse", ".parse::<T>().ok()"),
+    ("try_parse_date", ".parse_date(..).ok()"),
 ];
 
 /// How a query spells `function`, if that is not by its name.

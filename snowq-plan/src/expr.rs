@@ -49,6 +49,7 @@ impl Expr {
     pub fn call(function: Function, arguments: Vec<Expr>) -> Expr {
         let nullable = match function.nulls {
             Nulls::Propagate => arguments.iter().any(|argument| argument.nullable),
+            Nulls::Arise => true,
             Nulls::AreFalse => false,
             Nulls::Handled(positions) => positions.iter().any(|&at| arguments[at].nullable),
         };

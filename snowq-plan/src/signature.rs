@@ -13,11 +13,29 @@ use crate::time::DAY;
 pub enum Nulls {
     /// It gives null. The scalar function sees values only.
     Propagate,
+    /// It gives null, as it may for values too. The scalar function sees values only.
+    Arise,
     /// It gives false. The scalar function sees values only.
     AreFalse,
     /// The scalar function decides. It can give null only if an argument at these positions can.
     Handled(&'static [usize]),
 }
+
+/// How a kernel is made of a signature's `scalar`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// It is applied to each row.
+    Scalar,
+    /// It is applied to each row, and gives `None` for text that it cannot read.
+    Reader,
+    /// It names a `Pattern`: a test that is prepared from the second argument.
+    Pattern,
+    /// It names a kernel with a state, in `snowq_core::kernels::prepared`.
+    Prepared,
+}
+
+/// The types that `parse` gives.
+pub(crate) const PARSED: [Type; 5] = [Int64, Double, Bool, Date, Timestamp];
 
 /// One overload of a scalar function.
 #[derive(Clone, Debug)]
@@ -32,8 +50,8 @@ pub struct Signature {
     pub scalar: &'static str,
     /// The const generic arguments of that function.
     pub constants: Vec<i64>,
-    /// Whether `scalar` names a `Pattern` instead: a test that is prepared from the second argument.
-    pub is_pattern: bool,
+    /// What `scalar` is.
+    pub form: Form,
     /// The text in quotes that follows the arguments and chooses this overload, as in `trunc("day")`.
     pub unit: Option<&'static str>,
     /// What a null argument does.
@@ -60,7 +78,12 @@ impl Function {
     /// A Date as its midnight, for an argument that is compared or taken apart. It cannot fail, so
     /// the first and last Dates give values that are out of range, and no query can call it.
     pub(crate) fn midnight() -> Function {
-        Function::all().find(|function| function.scalar == "midnight").expect("in the table")
+        Function::of_scalar("midnight")
+    }
+
+    /// The first function that has this meaning.
+    pub(crate) fn of_scalar(scalar: &str) -> Function {
+        Function::all().find(|function| function.scalar == scalar).expect("in the table")
     }
 
     /// The place in the table.
@@ -85,7 +108,7 @@ fn total(name: &'static str, parameters: &[Type], result: Type, scalar: &'static
         result,
         scalar,
         constants: Vec::new(),
-        is_pattern: false,
+        form: Form::Scalar,
         unit: None,
         nulls: Nulls::Propagate,
         fallible: false,
@@ -93,7 +116,7 @@ fn total(name: &'static str, parameters: &[Type], result: Type, scalar: &'static
 }
 
 fn pattern(name: &'static str, scalar: &'static str) -> Signature {
-    Signature { is_pattern: true, ..total(name, &[String, String], Bool, scalar) }
+    total(name, &[String, String], Bool, scalar).form(Form::Pattern)
 }
 
 impl Signature {
@@ -104,6 +127,10 @@ impl Signature {
 
     fn constants(self, constants: &[i64]) -> Signature {
         Signature { constants: constants.to_vec(), ..self }
+    }
+
+    fn form(self, form: Form) -> Signature {
+        Signature { form, ..self }
     }
 
     fn fallible(self) -> Signature {
@@ -132,6 +159,20 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
         total("as_f64", &[Int64], Double, "int_to_double"),
         total("as_i64", &[Double], Int64, "double_to_int").fallible(),
         total("as_i64", &[Bool], Int64, "bool_to_int"),
+        total("abs", &[Int64], Int64, "abs_int").fallible(),
+        total("abs", &[Double], Double, "abs"),
+        total("round", &[Double], Double, "round"),
+        total("round", &[Int64, Int64], Int64, "round_int_to").fallible(),
+        total("round", &[Double, Int64], Double, "round_to"),
+        total("floor", &[Double], Double, "floor"),
+        total("ceil", &[Double], Double, "ceil"),
+        total("sqrt", &[Double], Double, "sqrt"),
+        total("ln", &[Double], Double, "ln"),
+        total("exp", &[Double], Double, "exp"),
+        total("powi", &[Double, Int64], Double, "powi"),
+        total("powf", &[Double, Double], Double, "powf"),
+        total("div_euclid", &[Int64, Int64], Int64, "div_euclid_int").fallible(),
+        total("div_euclid", &[Double, Double], Double, "div_euclid"),
         total("and", &[Bool, Bool], Bool, "and").nulls(Nulls::Handled(&[])),
         total("or", &[Bool, Bool], Bool, "or").nulls(Nulls::Handled(&[])),
         total("not", &[Bool], Bool, "not").nulls(Nulls::Handled(&[])),
@@ -141,7 +182,15 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
         pattern("contains", "Contains"),
         pattern("like", "Like"),
         total("substring", &[String, Int64, Int64], String, "substring"),
-        total("parse_date", &[String, String], Date, "parse_date").fallible(),
+        total("is_match", &[String, String], Bool, "regex").form(Form::Prepared).fallible(),
+        total("is_match", &[String, String], Bool, "checked_regex").form(Form::Prepared),
+        total("split_part", &[String, String, Int64], String, "split_part"),
+        total("to_lowercase", &[String], String, "to_lowercase"),
+        total("to_uppercase", &[String], String, "to_uppercase"),
+        total("trim", &[String], String, "trim"),
+        total("replace", &[String, String, String], String, "replace"),
+        // The template is followed by any number of values.
+        total("format", &[String], String, "format").form(Form::Prepared),
         total("date", &[Int64, Int64, Int64], Date, "make_date").fallible(),
         total("date", &[Timestamp], Date, "date_of"),
         total("timestamp", &[Date], Timestamp, "timestamp_of").fallible(),
@@ -150,6 +199,18 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
         total("hour", &[Timestamp], Int64, "hour"),
         total("minute", &[Timestamp], Int64, "minute"),
     ];
+    let mut reader = |[strict, lenient]: [&'static str; 2], signature: Signature| {
+        let signature = signature.form(Form::Reader);
+        table.push(Signature { name: strict, ..signature.clone() }.fallible());
+        table.push(Signature { name: lenient, ..signature }.nulls(Nulls::Arise));
+    };
+    reader(["parse_date", "try_parse_date"], total("", &[String, String], Date, "parse_date"));
+    let scalars = ["parse_i64", "parse_f64", "parse_bool", "parse_iso_date", "parse_timestamp"];
+    for (ty, scalar) in PARSED.into_iter().zip(scalars) {
+        let signature =
+            Signature { unit: Some(ty.rust_name()), ..total("", &[String], ty, scalar) };
+        reader(["parse", "try_parse"], signature);
+    }
     for (ty, per_day) in [(Date, 1), (Timestamp, DAY)] {
         let part = |name| total(name, &[ty], Int64, name).constants(&[per_day]);
         table.extend(["year", "month", "day", "weekday"].map(part));
@@ -176,6 +237,8 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
     for ty in TYPES {
         table.extend([
             total("if", &[Bool, ty, ty], ty, "if_else").nulls(Nulls::Handled(&[1, 2])),
+            total("min", &[ty, ty], ty, "min"),
+            total("max", &[ty, ty], ty, "max"),
             total("is_none", &[ty], Bool, "is_none").nulls(Nulls::Handled(&[])),
             total("is_some", &[ty], Bool, "is_some").nulls(Nulls::Handled(&[])),
             total("unwrap_or", &[ty, ty], ty, "unwrap_or").nulls(Nulls::Handled(&[1])),

@@ -52,6 +52,19 @@ impl Type {
         }
     }
 
+    /// The name of the Rust type that holds a value.
+    pub fn rust_name(self) -> &'static str {
+        match self {
+            Type::Null => "()",
+            Type::Bool => "bool",
+            Type::Int64 => "i64",
+            Type::Double => "f64",
+            Type::String => "String",
+            Type::Date => "Date",
+            Type::Timestamp => "Timestamp",
+        }
+    }
+
     /// Whether arithmetic applies.
     pub fn is_number(self) -> bool {
         matches!(self, Type::Int64 | Type::Double)

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use snowq_plan::fuse::{self, Shape};
+use snowq_plan::signature;
 use snowq_plan::{Expr, ExprKind, Field, Function, Schema, Type, Value};
 
 use super::Program;
-use super::program::{Bound, Step};
+use super::program::{Bound, Code, Step};
 use crate::data::{Array, Batch, Bounds, Coding, Column, DynTable, Facts, Strings};
 use crate::exec::{Extent, Operator};
-use crate::kernels::{Fault, FusedKernel, FusedKernels, matrix};
+use crate::kernels::{Fault, FusedKernel, FusedKernels, matrix, prepared};
 
 type FactsOf<'a> = Box<dyn Fn(usize) -> Facts + 'a>;
 
@@ -130,8 +131,12 @@ impl<'a> Binder<'a> {
             Some((kernels.find(&Shape::Expr(shape))?, operands))
         });
         let (kernel, operands) = match fused {
-            Some((FusedKernel::Expr(kernel), operands)) => (kernel, operands),
-            _ => (matrix::scalar_kernel(*function), arguments.iter().collect()),
+            Some((FusedKernel::Expr(kernel), operands)) => (Code::Plain(kernel), operands),
+            _ if function.form == signature::Form::Prepared => {
+                let kernel = prepared::prepare(*function, arguments, constant_value);
+                (Code::Prepared(kernel), arguments.iter().collect())
+            }
+            _ => (Code::Plain(matrix::scalar_kernel(*function)), arguments.iter().collect()),
         };
         let operands = operands.into_iter().map(|operand| self.register(operand, steps)).collect();
         Step::Call { kernel, operands, result: expr.ty }
@@ -151,7 +156,11 @@ impl<'a> Binder<'a> {
                 operands.extend(
                     arguments[1..].iter().map(|branch| self.label_codes(branch, dictionary, steps)),
                 );
-                Step::Call { kernel: matrix::scalar_kernel(choose), operands, result: Type::Int64 }
+                Step::Call {
+                    kernel: Code::Plain(matrix::scalar_kernel(choose)),
+                    operands,
+                    result: Type::Int64,
+                }
             }
             (ExprKind::Literal(Value::String(text)), _) => {
                 let code = dictionary.find(text).map_or(Value::Null, Value::Int64);

@@ -39,6 +39,13 @@ pub(super) fn of(expr: &Expr, facts: &dyn Fn(usize) -> Facts) -> Bounds {
             let most = if divisor.min == i64::MIN { i64::MAX } else { most - 1 };
             between(dividend.min.clamp(-most, 0), dividend.max.clamp(0, most))
         }
+        ("min", _) => corners(i64::min),
+        ("max", _) => corners(i64::max),
+        ("abs", _) => {
+            let known = argument(0);
+            between(0, known.min.saturating_abs().max(known.max.saturating_abs()))
+        }
+        ("div_euclid", _) if argument(1).min > 0 => corners(|a, b| a.div_euclid(b.max(1))),
         ("if", _) => argument(1).union(argument(2)),
         ("unwrap_or", _) => argument(0).union(argument(1)),
         ("as_i64", Type::Bool) => between(0, 1),

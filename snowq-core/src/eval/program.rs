@@ -8,6 +8,7 @@ use snowq_plan::{Expr, Schema, Type};
 use super::failure;
 use crate::Error;
 use crate::data::{Batch, Buffer, Column, Facts, IntCell, Strings, each_int};
+use crate::kernels::prepared::Prepared;
 use crate::kernels::{Kernel, Operands};
 
 /// How one register gets a value for each selected row.
@@ -19,11 +20,18 @@ pub(super) enum Step {
     /// By repeating this one row.
     Constant(Column),
     /// From a kernel over earlier registers.
-    Call { kernel: Kernel, operands: Vec<usize>, result: Type },
+    Call { kernel: Code, operands: Vec<usize>, result: Type },
     /// From a table with a row for each code of a column's dictionary, then one for null.
     Lookup { column: usize, table: Column },
     /// From an earlier register that holds codes of this dictionary.
     Label { codes: usize, dictionary: Arc<Strings> },
+}
+
+/// What computes a call.
+pub(super) enum Code {
+    Plain(Kernel),
+    /// Each worker runs a fork of it.
+    Prepared(Box<dyn Prepared>),
 }
 
 pub(super) struct Bound {
@@ -45,6 +53,8 @@ pub(crate) struct Program {
     registers: Vec<Column>,
     /// For each register, the batch's column if that serves as it is.
     borrowed: Vec<Option<usize>>,
+    /// This worker's forks of the prepared kernels, each with its step, made when first needed.
+    forks: Vec<(usize, Box<dyn Prepared>)>,
     zeros: Buffer<u8>,
     codes: Buffer<u32>,
     packed: Column,
@@ -61,6 +71,7 @@ impl Program {
         Program {
             registers: bound.steps.iter().map(|_| Column::default()).collect(),
             borrowed: vec![None; bound.steps.len()],
+            forks: Vec::new(),
             zeros: Buffer::new(),
             codes: Buffer::new(),
             packed: Column::default(),
@@ -121,7 +132,16 @@ impl Program {
                     operands.iter().for_each(|at| columns.push(column(at)));
                     let operands = Operands::new(&columns, rows, &mut self.zeros);
                     let operands = Operands { faulty, result: *result, ..operands };
-                    faulty |= kernel(&operands, register.overwrite());
+                    faulty |= match kernel {
+                        Code::Plain(kernel) => kernel(&operands, register.overwrite()),
+                        Code::Prepared(kernel) => {
+                            let fork = self.forks.partition_point(|(step, _)| *step < at);
+                            if fork == self.forks.len() {
+                                self.forks.push((at, kernel.fork()));
+                            }
+                            self.forks[fork].1.run(&operands, register.overwrite())
+                        }
+                    };
                 }
                 Step::Label { codes, dictionary } => {
                     register.overwrite().label(&earlier[*codes], dictionary);

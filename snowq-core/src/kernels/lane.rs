@@ -12,15 +12,17 @@ pub enum Fault {
     TimeOutOfRange = 8,
     /// No Date has this year, month and day.
     NoSuchDate = 16,
-    /// Text does not spell a date in the given format.
+    /// Text does not spell a value of the type, or in the format, that it is read as.
     NotInFormat = 32,
+    /// Text is not a regular expression.
+    BadPattern = 64,
 }
 
 impl Fault {
     /// The first fault in a lane's mark.
     pub fn in_mark(mark: u8) -> Option<Fault> {
         use Fault::*;
-        [Overflow, DivisionByZero, TimeOutOfRange, NoSuchDate, NotInFormat]
+        [Overflow, DivisionByZero, TimeOutOfRange, NoSuchDate, NotInFormat, BadPattern]
             .into_iter()
             .find(|&fault| mark & fault as u8 != 0)
     }
@@ -32,7 +34,8 @@ impl Fault {
             Fault::DivisionByZero => "integer division by zero",
             Fault::TimeOutOfRange => "date or timestamp out of range",
             Fault::NoSuchDate => "no such date",
-            Fault::NotInFormat => "text that is not a date of this format",
+            Fault::NotInFormat => "text that cannot be parsed",
+            Fault::BadPattern => "invalid regular expression",
         }
     }
 }
@@ -83,6 +86,15 @@ impl<T: Copy> Lane<T> {
         Lane::checked((value.unwrap_or_default(), value.is_none()), fault)
     }
 
+    /// `value`, or null if there is none.
+    #[inline(always)]
+    pub fn or_null(value: Option<T>) -> Self
+    where
+        T: Default,
+    {
+        value.map_or_else(Lane::null, Lane::of)
+    }
+
     /// Whether this is a value.
     #[inline(always)]
     pub fn is_value(self) -> bool {
@@ -118,6 +130,16 @@ impl<T: Copy> Lane<T> {
     pub fn and_then<U>(self, function: impl FnOnce(T) -> Lane<U>) -> Lane<U> {
         let result = function(self.value);
         Lane { value: result.value, mark: if self.is_value() { result.mark } else { self.mark } }
+    }
+
+    /// As [`and_then`](Self::and_then), but `function` is called only for a value.
+    #[inline(always)]
+    pub fn call<U: Default>(self, function: impl FnOnce(T) -> Lane<U>) -> Lane<U> {
+        if self.is_value() {
+            function(self.value)
+        } else {
+            Lane { value: U::default(), mark: self.mark }
+        }
     }
 
     /// Applies a test that is false for a null.

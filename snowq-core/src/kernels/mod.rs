@@ -7,12 +7,13 @@ pub mod fold;
 mod lane;
 mod operands;
 mod pattern;
+pub(crate) mod prepared;
 pub mod scalar;
 mod states;
 
 pub use fold::FoldKernel;
 pub use lane::{Fault, Lane};
-pub use operands::{Marking, Operand, Operands, Output, compute};
+pub use operands::{Marking, Operand, Operands, Output, Written, compute, compute_once};
 pub use pattern::{Pattern, match_pattern};
 pub use scalar::{from_order_key, order_key};
 pub use states::{States, fold_rows};

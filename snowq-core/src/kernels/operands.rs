@@ -91,7 +91,7 @@ pub trait Operand<'a>: Copy {
 /// A type in which kernels give values.
 pub trait Output: Sized {
     /// Overwrites `out` with `rows` values of `ty`.
-    fn write(out: &mut Array, ty: Type, rows: usize, value: impl Fn(usize) -> Self);
+    fn write(out: &mut Array, ty: Type, rows: usize, value: impl FnMut(usize) -> Self);
 }
 
 macro_rules! stored_as {
@@ -113,7 +113,7 @@ macro_rules! stored_as {
 
         impl Output for $ty {
             #[inline(always)]
-            fn write(out: &mut Array, ty: Type, rows: usize, value: impl Fn(usize) -> $ty) {
+            fn write(out: &mut Array, ty: Type, rows: usize, mut value: impl FnMut(usize) -> $ty) {
                 out.reset::<$cell>(ty).values.extend_with(rows, #[inline(always)] |row| value(row).into());
             }
         }
@@ -142,9 +142,24 @@ impl<'a> Operand<'a> for &'a str {
 
 impl Output for &str {
     #[inline(always)]
-    fn write(out: &mut Array, _: Type, rows: usize, value: impl Fn(usize) -> Self) {
+    fn write(out: &mut Array, _: Type, rows: usize, mut value: impl FnMut(usize) -> Self) {
         let (codes, strings) = out.reset_text();
         codes.values.extend_with(rows, |row| strings.push(value(row)));
+    }
+}
+
+/// Text that is not there yet: a function that writes it into an empty `String`.
+pub struct Written<F>(pub F);
+
+impl<F: FnOnce(&mut String)> Output for Written<F> {
+    #[inline(always)]
+    fn write(out: &mut Array, _: Type, rows: usize, mut value: impl FnMut(usize) -> Self) {
+        let ((codes, strings), mut text) = (out.reset_text(), String::new());
+        codes.values.extend_with(rows, |row| {
+            text.clear();
+            value(row).0(&mut text);
+            strings.push(&text)
+        });
     }
 }
 
@@ -169,6 +184,18 @@ pub enum Marking {
     Inherited,
     /// The kernel makes its own.
     Always,
+}
+
+impl Marking {
+    #[inline(always)]
+    fn applies(self, operands: &Operands<'_>) -> bool {
+        match self {
+            Marking::Never => false,
+            Marking::FaultsOnly => operands.faulty,
+            Marking::Inherited => (0..operands.columns.len()).any(|at| operands.has_marks(at)),
+            Marking::Always => true,
+        }
+    }
 }
 
 /// Overwrites `out` with the `lane` of each row, and says whether any is a fault.
@@ -199,6 +226,43 @@ pub fn compute<T: Output>(
     )
 }
 
+/// As [`compute`] in one loop, for a `lane` that costs too much to work out twice.
+#[inline(always)]
+pub fn compute_once<T: Output>(
+    operands: &Operands<'_>,
+    out: &mut Array,
+    marking: Marking,
+    mut lane: impl FnMut(usize) -> Lane<T>,
+) -> bool {
+    let (rows, ty) = (operands.rows, operands.result);
+    if !marking.applies(operands) {
+        T::write(
+            out,
+            ty,
+            rows,
+            #[inline(always)]
+            move |row| lane(row).value,
+        );
+        return false;
+    }
+    let mut marks = std::mem::take(out.nulls_mut());
+    marks.resize(rows, 0);
+    let slots = &mut marks[..rows];
+    T::write(
+        out,
+        ty,
+        rows,
+        #[inline(always)]
+        move |row| {
+            let Lane { value, mark } = lane(row);
+            slots[row] = mark;
+            value
+        },
+    );
+    *out.nulls_mut() = marks;
+    has_faults(out.nulls_mut())
+}
+
 /// Gives `out`, which has no marks yet, the `mark` of each row, and says whether any is a fault.
 #[inline(always)]
 pub(super) fn write_marks(
@@ -207,19 +271,17 @@ pub(super) fn write_marks(
     marking: Marking,
     mark: impl Fn(usize) -> u8,
 ) -> bool {
-    let needs_marks = match marking {
-        Marking::Never => false,
-        Marking::FaultsOnly => operands.faulty,
-        Marking::Inherited => {
-            (0..operands.columns.len()).any(|operand| operands.has_marks(operand))
-        }
-        Marking::Always => true,
-    };
-    if !needs_marks {
+    if !marking.applies(operands) {
         return false;
     }
     let marks = out.nulls_mut();
     marks.extend_with(operands.rows, mark);
+    has_faults(marks)
+}
+
+/// Whether any of `marks` is a fault. They are dropped if every row has a value.
+#[inline(always)]
+fn has_faults(marks: &mut Buffer<u8>) -> bool {
     let all = marks.iter().fold(0, |all, mark| all | mark);
     if all == 0 {
         marks.clear();

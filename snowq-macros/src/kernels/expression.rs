@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
-use snowq_plan::signature::Nulls;
+use snowq_plan::signature::{Form, Nulls};
 use snowq_plan::{Expr, ExprKind, Value};
 
 use super::{reader, rust_type};
@@ -13,7 +13,7 @@ use super::{reader, rust_type};
 pub fn kernel(shape: &Expr) -> TokenStream {
     // Text is never fused, so the arguments of such a call are the two operands.
     if let ExprKind::Call(function, _) = &shape.kind
-        && function.is_pattern
+        && function.form == Form::Pattern
     {
         let pattern = format_ident!("{}", function.scalar);
         return quote!(|__operands, __out| k::match_pattern::<k::scalar::#pattern>(__operands, __out));
@@ -21,8 +21,12 @@ pub fn kernel(shape: &Expr) -> TokenStream {
     let mut readers = BTreeMap::new();
     let lane = lane(shape, &mut readers);
     let readers = readers.values();
-    let makes_marks =
-        shape.is_fallible() || shape.any(&mut |part| part.kind == ExprKind::Literal(Value::Null));
+    let reads_text =
+        matches!(&shape.kind, ExprKind::Call(function, _) if function.form == Form::Reader);
+    let compute = if reads_text { quote!(compute_once) } else { quote!(compute) };
+    let makes_marks = reads_text
+        || shape.is_fallible()
+        || shape.any(&mut |part| part.kind == ExprKind::Literal(Value::Null));
     let marking = match shape.any(&mut |part| part.nullable) {
         _ if makes_marks => quote!(Always),
         true if shape.nullable => quote!(Inherited),
@@ -32,7 +36,7 @@ pub fn kernel(shape: &Expr) -> TokenStream {
     quote! {
         |__operands, __out| k::vectorize(#[inline(always)] || {
             #(#readers)*
-            k::compute(__operands, __out, k::Marking::#marking, #[inline(always)] move |__row| #lane)
+            k::#compute(__operands, __out, k::Marking::#marking, #[inline(always)] move |__row| #lane)
         })
     }
 }
@@ -69,15 +73,24 @@ fn lane(expr: &Expr, readers: &mut BTreeMap<usize, TokenStream>) -> TokenStream 
             let apply = match function.nulls {
                 Nulls::Handled(_) => return quote!(k::scalar::#scalar(#(#lanes),*)),
                 Nulls::AreFalse => quote!(test),
-                Nulls::Propagate if function.fallible => quote!(and_then),
-                Nulls::Propagate => quote!(map),
+                _ if function.form == Form::Reader => quote!(call),
+                _ if function.fallible => quote!(and_then),
+                _ => quote!(map),
             };
             // Lanes and names nest alike: `a.zip(b).zip(c)` holds `((a, b), c)`.
             let names: Vec<_> = (0..lanes.len()).map(|at| format_ident!("__value{at}")).collect();
             let zipped = lanes.into_iter().reduce(|all, lane| quote!(#all.zip(#lane)));
             let pattern =
                 names.iter().map(|name| quote!(#name)).reduce(|all, name| quote!((#all, #name)));
-            quote!(#zipped.#apply(#[inline(always)] |#pattern| k::scalar::#scalar(#(#names),*)))
+            let value = quote!(k::scalar::#scalar(#(#names),*));
+            let value = match function.form {
+                Form::Reader if function.fallible => {
+                    quote!(k::Lane::or_fault(#value, k::Fault::NotInFormat))
+                }
+                Form::Reader => quote!(k::Lane::or_null(#value)),
+                _ => value,
+            };
+            quote!(#zipped.#apply(#[inline(always)] |#pattern| #value))
         }
     }
 }

@@ -9,6 +9,7 @@ mod folds;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 use snowq_plan::fuse::{self, FoldKind, Shape};
+use snowq_plan::signature::Form;
 use snowq_plan::{Expr, Field, Function, Plan, Type, encoding};
 
 /// The fused kernels of `plan`, as a `&'static [Fused]`.
@@ -41,7 +42,7 @@ pub fn fused(plan: &Plan) -> TokenStream {
 /// each fold, over each type.
 pub fn matrix() -> TokenStream {
     let mut distinct: Vec<(String, TokenStream, Vec<usize>)> = Vec::new();
-    for function in Function::all() {
+    for function in Function::all().filter(|function| function.form != Form::Prepared) {
         let operand = |(at, &ty): (usize, &Type)| Expr::column(at, &Field::nullable("", ty));
         let call =
             Expr::call(function, function.parameters.iter().enumerate().map(operand).collect());
@@ -60,7 +61,7 @@ pub fn matrix() -> TokenStream {
         quote!((FoldKind::#kind, Type::#ty) => &#fold::KERNEL)
     });
     quote! {
-        /// The kernel of one scalar function.
+        /// The kernel of one scalar function that needs no state.
         pub fn scalar_kernel(function: Function) -> k::Kernel {
             match function.index() {
                 #(#scalars,)*

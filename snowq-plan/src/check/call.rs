@@ -2,7 +2,7 @@
 
 use super::aggregate::aggregate_names;
 use super::narrow::narrow;
-use super::{Result, dates};
+use super::{Result, dates, text};
 use crate::definition::{self, Name, SPANS, compares, operator};
 use crate::diagnostic::{quoted, suggest};
 use crate::{Diagnostic, Expr, ExprKind, Function, Location, Type, Value};
@@ -24,6 +24,16 @@ const HABITS: &[(&[&str], &str)] = &[
     (&["substr", "slice"], "write `x.substring(start, length)`, which counts from 0"),
     (&["date_trunc", "truncate"], "write `x.trunc(\"month\")`"),
     (&["strptime", "to_date"], "write `x.parse_date(\"%d/%m/%Y\")`"),
+    (&["pow", "power"], "write `x.powi(2)` or `x.powf(0.5)`"),
+    (&["log"], "write `x.ln()`"),
+    (&["ceiling"], "write `x.ceil()`"),
+    (&["least", "greatest", "clamp", "clip"], "write `x.min(y)` or `x.max(y)`"),
+    (&["lower", "to_ascii_lowercase"], "write `x.to_lowercase()`"),
+    (&["upper", "to_ascii_uppercase"], "write `x.to_uppercase()`"),
+    (&["strip", "strip_chars"], "write `x.trim()`"),
+    (&["split", "str_split"], "write `x.split_part(\",\", 0)`, which counts from 0"),
+    (&["regexp_matches", "regexp_like", "rlike"], "write `x.is_match(pattern)`"),
+    (&["concat", "concat_str", "to_string"], "write `format!(\"{}{}\", a, b)`"),
     (&["lit", "clone", "as_str", "to_owned", "into"], "use the value as it is"),
 ];
 
@@ -74,7 +84,14 @@ pub fn resolve(
         }
         ("date", [Type::Date]) | ("timestamp", [Type::Timestamp]) => return Ok(arguments.remove(0)),
         ("trunc", [_, _]) => unit = Some(dates::unit(&arguments.remove(1), written[1].location())?),
-        ("parse_date", [_, _]) => dates::format(&arguments[1], written[1].location())?,
+        ("parse" | "try_parse", [_, _]) => {
+            unit = Some(text::target(&arguments.remove(1), written[1].location())?);
+        }
+        ("format", _) => return text::format(name, written, arguments),
+        ("round" | "floor" | "ceil", [Type::Int64 | Type::Null]) => return Ok(arguments.remove(0)),
+        ("parse_date" | "try_parse_date", [_, _]) => {
+            dates::format(&arguments[1], written[1].location())?
+        }
         ("as_f64", [Type::Int64 | Type::Double | Type::Null]) => {
             return Ok(convert(arguments.remove(0), Type::Double));
         }
@@ -110,7 +127,11 @@ pub fn resolve(
         }
     });
     let call = Expr::call(function, converted.collect());
-    if text == "if" { Ok(narrow(call)) } else { dates::fold(call, name.location) }
+    match text {
+        "if" => Ok(narrow(call)),
+        "is_match" => text::is_match(call, written[1].location()),
+        _ => dates::fold(call, name.location),
+    }
 }
 
 /// The call of a function that the table is known to have for these types.
@@ -201,6 +222,7 @@ fn mismatch(name: &Name, written: &[definition::Expr], types: &[Type]) -> Diagno
             let receiver = usize::from(operator(text).is_none());
             let wanted = overloads(text).map(|function| function.arity()).min();
             here(match wanted.unwrap_or(0).saturating_sub(receiver) {
+                0 if is_scalar(text, 2) => format!("{shown} takes at most one argument"),
                 0 => format!("{shown} takes no arguments"),
                 1 => format!("{shown} takes one argument"),
                 count => format!("{shown} takes {count} arguments"),
@@ -225,10 +247,14 @@ fn mismatch(name: &Name, written: &[definition::Expr], types: &[Type]) -> Diagno
         }
         _ => {
             let is_time = |ty: &Type| matches!(ty, Type::Date | Type::Timestamp);
-            let types = if text == "trunc" { &types[..1] } else { types };
+            let types = if overloads(text).any(|f| f.unit.is_some()) { &types[..1] } else { types };
             let given = Vec::from_iter(types.iter().map(|&ty| a(ty))).join(" and ");
             let hint = if types.contains(&Type::Bool) {
                 "`x as i64` turns a Bool into 0 or 1".to_owned()
+            } else if text == "add" && types.contains(&Type::String) {
+                "join text with `format!(\"{}{}\", a, b)`".to_owned()
+            } else if matches!(text, "as_f64" | "as_i64") && types == [Type::String] {
+                format!("write `x.parse::<{}>()`", &text[3..])
             } else if matches!(text, "add" | "sub") && types.iter().any(is_time) {
                 "write `x + days(n)` to move a date, or `a.date() - b.date()` to count days"
                     .to_owned()

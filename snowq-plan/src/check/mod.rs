@@ -18,6 +18,7 @@ mod rows;
 mod scope;
 mod step;
 mod table;
+mod text;
 mod window;
 mod window_plan;
 

@@ -50,6 +50,7 @@ fn can_be_null<'a>(expr: &'a Expr, present: &mut Vec<&'a Expr>) -> bool {
         Nulls::Handled(positions) => {
             positions.iter().any(|&at| can_be_null(&arguments[at], present))
         }
+        Nulls::Arise => true,
         _ => arguments.iter().any(|argument| can_be_null(argument, present)),
     }
 }

@@ -101,8 +101,11 @@ impl Parser<'_> {
     }
 
     pub(super) fn macro_call(&mut self, call: &syn::Macro) -> Result<Expr> {
+        if call.path.is_ident("format") {
+            return self.format(call);
+        }
         if !call.path.is_ident("matches") {
-            let hint = "the only one is `matches!`";
+            let hint = "the only ones are `matches!` and `format!`";
             return self.refuse(call.path.span(), "a query cannot use this macro", hint);
         }
         let parts = |input: ParseStream| {

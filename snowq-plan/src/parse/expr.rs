@@ -72,6 +72,11 @@ impl Parser<'_> {
             return self.named_value(path);
         };
         let name = self.spans.name(ident);
+        self.bare_name(name)
+    }
+
+    /// What a pattern has bound to `name`, or else the column, parameter or constant.
+    pub(super) fn bare_name(&mut self, name: Name) -> Result<Expr> {
         match self.bindings.iter().rfind(|(bound, _)| *bound == name.text).cloned() {
             Some((_, value)) => self.copy(&value),
             None => Ok(Expr::Reference(Reference { table: None, name })),
@@ -191,6 +196,12 @@ impl Parser<'_> {
     }
 
     fn method(&mut self, call: &syn::ExprMethodCall) -> Result<Expr> {
+        if call.method == "parse" {
+            return self.conversion(call);
+        }
+        if let Some(recovered) = self.recovery(call)? {
+            return Ok(recovered);
+        }
         self.no_turbofish(call)?;
         let name = self.spans.name(&call.method);
         match (name.text.as_str(), bare(&call.receiver), ident(&call.receiver)) {
@@ -221,7 +232,10 @@ impl Parser<'_> {
         Ok(Expr::Call(name, arguments))
     }
 
-    fn arguments<'a>(&mut self, all: impl IntoIterator<Item = &'a syn::Expr>) -> Result<Vec<Expr>> {
+    pub(super) fn arguments<'a>(
+        &mut self,
+        all: impl IntoIterator<Item = &'a syn::Expr>,
+    ) -> Result<Vec<Expr>> {
         all.into_iter().map(|argument| self.expr(argument)).collect()
     }
 

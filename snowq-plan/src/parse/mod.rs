@@ -8,6 +8,7 @@ mod chain;
 mod expr;
 mod frame;
 mod literal;
+mod strings;
 mod syntax;
 #[cfg(feature = "text")]
 mod text;
@@ -126,6 +127,15 @@ fn bare(mut expr: &syn::Expr) -> &syn::Expr {
 /// The identifier that is the whole of `expr`.
 fn ident(expr: &syn::Expr) -> Option<&syn::Ident> {
     if let syn::Expr::Path(path) = bare(expr) { path.path.get_ident() } else { None }
+}
+
+/// The last word of a type that is a plain path.
+fn type_name(mut ty: &syn::Type) -> Option<&syn::Ident> {
+    while let syn::Type::Group(group) = ty {
+        ty = &group.elem;
+    }
+    let syn::Type::Path(ty) = ty else { return None };
+    ty.path.segments.last().filter(|last| last.arguments.is_none()).map(|last| &last.ident)
 }
 
 /// A token that stands for `expr`. Finding its whole span would recurse down a long chain.

@@ -10,13 +10,17 @@
 mod compare;
 mod like;
 mod logic;
+mod math;
 mod numbers;
+mod parse;
 mod text;
 mod time;
 
 pub use compare::*;
 pub use like::Like;
 pub use logic::*;
+pub use math::*;
 pub use numbers::*;
+pub use parse::*;
 pub use text::*;
 pub use time::*;

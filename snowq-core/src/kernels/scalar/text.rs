@@ -2,7 +2,7 @@
 
 use memchr::memmem::Finder;
 
-use crate::kernels::Pattern;
+use crate::kernels::{Pattern, Written};
 
 #[inline(always)]
 pub fn len(text: &str) -> i64 {
@@ -38,6 +38,73 @@ fn offset(text: &str, count: i64) -> usize {
         return count;
     }
     text.char_indices().nth(count).map_or(text.len(), |(at, _)| at)
+}
+
+#[inline(always)]
+pub fn trim(text: &str) -> &str {
+    let is_solid = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_solid(text.as_bytes().first()) & is_solid(text.as_bytes().last()) {
+        text
+    } else {
+        text.trim()
+    }
+}
+
+#[inline]
+pub fn split_part<'a>(text: &'a str, separator: &str, index: i64) -> &'a str {
+    fn part<'a>(mut parts: impl Iterator<Item = &'a str> + Clone, index: i64) -> Option<&'a str> {
+        let index = if index < 0 { parts.clone().count() as i64 + index } else { index };
+        parts.nth(index.try_into().ok()?)
+    }
+    let found = match *separator.as_bytes() {
+        [] => part(text.split_inclusive(|_| true), index),
+        // A search for one character needs no preparing.
+        [byte] => part(text.split(char::from(byte)), index),
+        _ => part(text.split(separator), index),
+    };
+    found.unwrap_or_default()
+}
+
+#[inline(always)]
+pub fn to_lowercase(text: &str) -> Written<impl FnOnce(&mut String)> {
+    recased(text, str::make_ascii_lowercase, str::to_lowercase)
+}
+
+#[inline(always)]
+pub fn to_uppercase(text: &str) -> Written<impl FnOnce(&mut String)> {
+    recased(text, str::make_ascii_uppercase, str::to_uppercase)
+}
+
+#[inline(always)]
+fn recased(
+    text: &str,
+    ascii: impl FnOnce(&mut str),
+    unicode: impl FnOnce(&str) -> String,
+) -> Written<impl FnOnce(&mut String)> {
+    Written(move |out: &mut String| {
+        if text.is_ascii() {
+            *out += text;
+            ascii(out);
+        } else {
+            *out = unicode(text);
+        }
+    })
+}
+
+#[inline(always)]
+pub fn replace(text: &str, from: &str, to: &str) -> Written<impl FnOnce(&mut String)> {
+    Written(move |out: &mut String| {
+        let mut done = 0;
+        let swap = |(start, found): (usize, &str)| {
+            out.extend([&text[done..start], to]);
+            done = start + found.len();
+        };
+        match *from.as_bytes() {
+            [byte] => text.match_indices(char::from(byte)).for_each(swap),
+            _ => text.match_indices(from).for_each(swap),
+        }
+        *out += &text[done..];
+    })
 }
 
 pub struct Contains<'a>(Finder<'a>);

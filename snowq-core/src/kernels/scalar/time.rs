@@ -1,18 +1,13 @@
 //! Dates and timestamps. `PER_DAY` tells them apart: it is what a day adds to the stored value.
 
 use snowq_plan::calendar::{self, HOUR, MINUTE, Period};
-use snowq_plan::time::{self, DAY, MICROS};
+use snowq_plan::time::{DAY, MICROS};
 
 use crate::kernels::{Fault, Lane};
 
 #[inline(always)]
 pub fn make_date(year: i64, month: i64, day: i64) -> Lane<i64> {
     Lane::or_fault(calendar::join(year, month, day), Fault::NoSuchDate)
-}
-
-#[inline(always)]
-pub fn parse_date(text: &str, format: &str) -> Lane<i64> {
-    Lane::or_fault(time::parse_date_as(text, format), Fault::NotInFormat)
 }
 
 #[inline(always)]
