@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Aggregate, Expr, ExprKind, SortKey, Type, Value};
+use crate::{Aggregate, AggregateFunction, Expr, ExprKind, SortKey, Type, Value};
 
 /// Functions that see rows in the same partitions and the same order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,7 +95,7 @@ impl WindowFunction {
             WindowFunction::Rank(_) => &mut [],
             WindowFunction::Shift { value, .. } => std::slice::from_mut(value),
             WindowFunction::Framed { aggregate, .. } => {
-                let constants = usize::from(aggregate.function.name() == "quantile");
+                let constants = usize::from(aggregate.function == AggregateFunction::Quantile);
                 let count = aggregate.arguments.len() - constants;
                 &mut aggregate.arguments[..count]
             }

@@ -172,17 +172,22 @@ impl<T: bytemuck::Pod> Buffer<T> {
     }
 }
 
-impl Buffer<u64> {
-    /// The words, for several threads to change at once.
-    pub fn as_atomic(&mut self) -> &[std::sync::atomic::AtomicU64] {
-        if self.is_empty() {
-            return &[];
+macro_rules! atomic {
+    ($($word:ty: $atomic:ident),*) => {$(
+        impl Buffer<$word> {
+            /// The words, for several threads to change at once.
+            pub fn as_atomic(&mut self) -> &[std::sync::atomic::$atomic] {
+                if self.is_empty() {
+                    return &[];
+                }
+                // SAFETY: an atomic is its integer aligned to its size, which each of these is, and
+                // the exclusive borrow keeps every other access away for as long as the slice lives.
+                unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len) }
+            }
         }
-        // SAFETY: an `AtomicU64` is a `u64` aligned to 8 bytes, which each of these is, and the
-        // exclusive borrow keeps every other access away for as long as the slice lives.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len) }
-    }
+    )*};
 }
+atomic!(u32: AtomicU32, u64: AtomicU64);
 
 /// Asks the system to put a large allocation on huge pages, or to stop.
 #[inline]

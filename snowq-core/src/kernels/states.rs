@@ -59,6 +59,38 @@ impl States {
         self.words.chunks_exact_mut(self.stride.max(1))
     }
 
+    /// Replaces the words from `word` in each state by the `merge` of those up to it in its block,
+    /// or `backwards` of those from it on. They are as many as `initial` has.
+    #[inline(always)]
+    pub(super) fn scan(
+        &mut self,
+        word: usize,
+        initial: &[u64],
+        blocks: &[std::ops::Range<usize>],
+        backwards: bool,
+        merge: impl Fn(&mut [u64], &[u64]),
+    ) {
+        let (stride, len, mut room) = (self.stride, initial.len(), [0; 16]);
+        let running = &mut room[..len];
+        for block in blocks {
+            running.copy_from_slice(initial);
+            let states =
+                self.words[block.start * stride..block.end * stride].chunks_exact_mut(stride);
+            let states = states.map(|state| &mut state[word..word + len]);
+            if backwards {
+                for state in states.rev() {
+                    merge(state, running);
+                    running.copy_from_slice(state);
+                }
+            } else {
+                for state in states {
+                    merge(running, state);
+                    state.copy_from_slice(running);
+                }
+            }
+        }
+    }
+
     /// One word of one group.
     #[inline(always)]
     pub fn word(&self, group: usize, word: usize) -> u64 {

@@ -10,6 +10,7 @@ mod project;
 mod scan;
 mod shared;
 mod sort;
+mod window;
 
 pub(crate) use shared::SharedChains;
 
@@ -24,6 +25,7 @@ pub(crate) const CREATORS: &[(&str, Creator)] = &[
     ("project", project::create),
     ("join", join::create),
     ("sort", sort::create),
+    ("window", window::create),
     ("limit", limit::create),
     ("concat", concat::create),
     ("shared", shared::create),

@@ -314,8 +314,8 @@ fn misplaced(name: &Name, role: &Role) -> Diagnostic {
     let (problem, hint) = match role {
         Role::Argument(_) => ("cannot be inside another aggregate", "aggregate in two steps"),
         _ => (
-            "can be used only in `aggregate(..)`",
-            "give it a name there, and use that name in a later step",
+            "can be used only in `aggregate(..)` or as a window",
+            "name it in an `aggregate` step, or add `.over(key)` for its value in each row's group",
         ),
     };
     Diagnostic::new(name.location, format!("`{}` {problem}", name.text)).hint(hint)

@@ -10,7 +10,7 @@ use super::scope::{Column, Scope};
 use super::window::Call;
 use super::{Checker, Result, Rows};
 use crate::window::{Window, WindowFunction};
-use crate::{Expr, ExprKind, JoinKind, Location, Node, SortKey, Type};
+use crate::{AggregateFunction, Expr, ExprKind, JoinKind, Location, Node, SortKey, Type};
 
 impl Checker<'_> {
     /// The expressions that `check` makes over the columns of `rows`, in which it may use windows,
@@ -151,7 +151,7 @@ impl Call {
     /// Whether it is an aggregate of the whole partition that needs no sorting.
     fn is_whole(&self) -> bool {
         matches!(&self.function, WindowFunction::Framed { aggregate, frame: [None, None], .. }
-            if self.order.is_empty() || !matches!(aggregate.function.name(), "first" | "last"))
+            if self.order.is_empty() || !matches!(aggregate.function, AggregateFunction::First | AggregateFunction::Last))
     }
 
     /// Whether one operator can compute both.

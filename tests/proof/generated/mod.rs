@@ -6,6 +6,7 @@ mod function;
 mod query;
 mod table;
 mod term;
+mod window;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -127,7 +127,7 @@ impl Generator<'_> {
     }
 
     /// `name = value` for a new name, and the term that the name then is.
-    fn fresh(&mut self, value: Term) -> (String, Term) {
+    pub fn fresh(&mut self, value: Term) -> (String, Term) {
         let name = self.name("v");
         (format!("{name} = {}", value.text), Term { text: name, ..value })
     }
@@ -157,10 +157,11 @@ impl Generator<'_> {
 
     pub fn step(&mut self, is_last: bool) {
         let may_nest = self.nesting < 2 && self.chain.columns.len() < 20;
-        let step = match if self.is_simple { u8::MAX } else { self.rng.u8(..20) } {
+        let step = match if self.is_simple { u8::MAX } else { self.rng.u8(..24) } {
             0..8 if may_nest && (self.nesting == 0 || self.rng.u8(..3) == 0) => self.join(),
             8 if may_nest => Some(self.concat()),
             9 => Some(self.sort(false)),
+            20..24 if self.chain.columns.len() < 20 => Some(self.window_step()),
             10 | 11 => Some(self.limit()),
             12 => {
                 (self.chain.is_ordered, self.has_loose_zeros) = (false, true);
@@ -244,7 +245,7 @@ impl Generator<'_> {
     }
 
     /// An aggregate, and how far the order of its sum can move it: not at all, unless `may_round`.
-    fn aggregate(&mut self, may_round: bool) -> (Term, f64) {
+    pub fn aggregate(&mut self, may_round: bool) -> (Term, f64) {
         let (depth, rows, mut slack) = (self.depth().min(2), self.chain.rows.max(1), 0.0);
         let function = pick(self.rng, &AGGREGATES);
         let mut value = self.with(|exprs| match function {

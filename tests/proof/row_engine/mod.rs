@@ -15,6 +15,7 @@ mod text;
 mod time;
 mod value;
 mod whole;
+mod window;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

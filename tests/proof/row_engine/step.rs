@@ -15,9 +15,19 @@ pub type Outputs = Vec<(Arc<str>, Typed)>;
 
 pub(super) fn apply<'a>(
     step: &StepKind,
-    input: Relation<'a>,
+    mut input: Relation<'a>,
     world: World<'_, 'a>,
 ) -> Relation<'a> {
+    let mut step = step.clone();
+    let windows = super::window::lift(&mut step, &mut input, &|name| world.constant(name));
+    let output = apply_plain(&step, input, world);
+    if windows.is_empty() || matches!(step, StepKind::Select(_)) {
+        return output;
+    }
+    apply_plain(&StepKind::Drop(windows), output, world)
+}
+
+fn apply_plain<'a>(step: &StepKind, input: Relation<'a>, world: World<'_, 'a>) -> Relation<'a> {
     let (mut columns, mut labels) = (input.columns.clone(), input.labels.clone());
     let constants = &|name: &Reference| world.constant(name);
     let scope = Scope { columns: &input.columns, labels: &input.labels, constants };

@@ -21,6 +21,15 @@ fn whole_row(columns: &Outputs, row: &Row) -> Key {
     Key(columns.iter().map(|(key, _)| row[key].clone()).collect())
 }
 
+/// The order of two rows, given their values of `keys`.
+pub fn compare(a: &[Value], b: &[Value], keys: &[(Typed, bool)]) -> Ordering {
+    let each = a.iter().zip(b).zip(keys).map(|((a, b), (_, descends))| {
+        let has_null = *a == Value::Null || *b == Value::Null;
+        if *descends && !has_null { order(b, a) } else { order(a, b) }
+    });
+    each.fold(Ordering::Equal, Ordering::then)
+}
+
 /// Each key comes with whether it descends. The result has an order if the input has one, or if
 /// only equal rows tie.
 pub fn sort<'a>(input: Relation<'a>, keys: &[(Typed, bool)]) -> Relation<'a> {
@@ -29,13 +38,7 @@ pub fn sort<'a>(input: Relation<'a>, keys: &[(Typed, bool)]) -> Relation<'a> {
         let row = row.map_err(|failure| failure.fault)?;
         Ok((keys.iter().map(|(key, _)| key.value(&row)).collect::<Result<_, _>>()?, row))
     });
-    let compare = |a: &Vec<Value>, b: &Vec<Value>| {
-        let each = a.iter().zip(b).zip(keys).map(|((a, b), (_, descends))| {
-            let has_null = *a == Value::Null || *b == Value::Null;
-            if *descends && !has_null { order(b, a) } else { order(a, b) }
-        });
-        each.fold(Ordering::Equal, Ordering::then)
-    };
+    let compare = |a: &Vec<Value>, b: &Vec<Value>| compare(a, b, keys);
     let (is_ordered, rows) = match keyed.collect::<Result<Vec<(Vec<Value>, Row)>, _>>() {
         Ok(mut all) => {
             all.sort_by(|a, b| compare(&a.0, &b.0));

@@ -14,6 +14,7 @@ pub use numbers::{Count, Rows, Sum, Tally};
 pub use text::{TextFirst, TextLast, TextMax, TextMin};
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use snowq_plan::Type;
 use snowq_plan::fuse;
@@ -126,6 +127,16 @@ pub trait FoldKernel: Sync {
         from_groups: &[u32],
     );
 
+    /// Merges into each state those before it in its block, or `backwards` those after it. The
+    /// states can then only be read.
+    fn scan(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        blocks: &[Range<usize>],
+        backwards: bool,
+    );
+
     /// Overwrites `out` with the aggregate of each of `groups`, and says whether any overflowed.
     fn finish(
         &self,
@@ -217,6 +228,16 @@ impl<F: Fold> FoldKernel for Batched<F> {
         for (&group, &from_group) in groups.iter().zip(from_groups) {
             F::merge(&mut words[span(group)], &from[span(from_group)]);
         }
+    }
+
+    fn scan(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        blocks: &[Range<usize>],
+        backwards: bool,
+    ) {
+        states.scan(fold.word, F::INITIAL, blocks, backwards, F::merge);
     }
 
     fn finish(

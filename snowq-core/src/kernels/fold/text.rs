@@ -1,5 +1,7 @@
 //! The least, greatest, first and last text.
 
+use std::ops::Range;
+
 use snowq_plan::{Type, fuse};
 
 use super::ends::end_row;
@@ -25,6 +27,14 @@ impl<const BY_VALUE: bool, const GREATEST: bool> TextChoice<BY_VALUE, GREATEST> 
     /// The fold's entry in the matrix.
     pub const KERNEL: Self = Self;
 
+    fn replaces(later: &str, best: &str) -> bool {
+        match (BY_VALUE, GREATEST) {
+            (true, true) => later > best,
+            (true, false) => later < best,
+            (false, is_last) => is_last,
+        }
+    }
+
     fn offer(fold: &fuse::Fold, states: &mut States, group: u32, text: &str) {
         let word = &mut states.words[group as usize * states.stride + fold.word];
         if *word == 0 {
@@ -33,12 +43,7 @@ impl<const BY_VALUE: bool, const GREATEST: bool> TextChoice<BY_VALUE, GREATEST> 
             return;
         }
         let best = &mut states.texts[*word as usize - 1];
-        let is_better = match (BY_VALUE, GREATEST) {
-            (true, true) => text > best.as_str(),
-            (true, false) => text < best.as_str(),
-            (false, is_last) => is_last,
-        };
-        if is_better {
+        if Self::replaces(text, best) {
             text.clone_into(best);
         }
     }
@@ -89,6 +94,25 @@ impl<const BY_VALUE: bool, const GREATEST: bool> FoldKernel for TextChoice<BY_VA
                 Self::offer(fold, states, group, text);
             }
         }
+    }
+
+    fn scan(
+        &self,
+        fold: &fuse::Fold,
+        states: &mut States,
+        blocks: &[Range<usize>],
+        backwards: bool,
+    ) {
+        let texts = std::mem::take(&mut states.texts);
+        let text = |state: &[u64]| Some(&*texts[state[0].checked_sub(1)? as usize]);
+        states.scan(fold.word, self.initial(), blocks, backwards, |state, later| {
+            if text(later)
+                .is_some_and(|later| text(state).is_none_or(|best| Self::replaces(later, best)))
+            {
+                state[0] = later[0];
+            }
+        });
+        states.texts = texts;
     }
 
     fn finish(

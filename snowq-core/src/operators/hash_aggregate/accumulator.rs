@@ -126,6 +126,14 @@ impl Accumulator {
         }
     }
 
+    /// See [`FoldKernel::scan`].
+    pub fn scan(&self, states: &mut States, blocks: &[std::ops::Range<usize>], backwards: bool) {
+        self.updater
+            .folds
+            .iter()
+            .for_each(|(fold, kernel)| kernel.scan(fold, states, blocks, backwards));
+    }
+
     /// Overwrites `out` with each aggregate of `groups`.
     pub fn finish(&self, states: &States, groups: &[u32], out: &mut [Column]) -> Result<()> {
         for (output, out) in self.outputs.iter().zip(out) {

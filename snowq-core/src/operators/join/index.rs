@@ -177,7 +177,7 @@ impl<K: Keys> Hashed<K> {
         // A table that fits the cache anyway can afford to be emptier, and so to collide less.
         let mut slots = Buffer::filled(
             (2 * len).max((8 * len).min(1 << 15)).max(BUCKET).next_power_of_two(),
-            0,
+            0u64,
         );
         let mut ids = Buffer::filled(len, NONE);
         let shared = slots.as_atomic();

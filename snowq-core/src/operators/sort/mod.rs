@@ -9,6 +9,9 @@ mod top_k;
 
 use snowq_plan::{Node, Plan};
 
+pub(super) use self::order::{Order, leading};
+pub(super) use self::ranges::row_order;
+pub(super) use self::top_k::with_known_dictionary;
 use super::{limit, scan};
 use crate::Result;
 use crate::exec::{self, BoxedOperator, Deferred, SourceOperator};

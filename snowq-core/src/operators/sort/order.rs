@@ -29,7 +29,7 @@ struct Part {
     bits: u32,
 }
 
-pub(super) struct Order {
+pub(in crate::operators) struct Order {
     parts: Vec<Part>,
     /// The keys from the first whose bits are only a prefix.
     inexact: Vec<(Column, bool)>,
@@ -208,7 +208,7 @@ impl Part {
 
 /// The first bytes of `text`, padded with zeros.
 #[inline(always)]
-fn leading<const N: usize>(text: &[u8]) -> [u8; N] {
+pub(in crate::operators) fn leading<const N: usize>(text: &[u8]) -> [u8; N] {
     text.first_chunk()
         .copied()
         .unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)))

@@ -77,6 +77,45 @@ impl Sorted {
             unread: 0..0,
         }
     }
+
+    /// Sets `rows` to those of one range, in order.
+    fn sort_range(&mut self, range: usize) {
+        let Ranges { order, words, starts, .. } = &*self.ranges;
+        self.words.clear();
+        starts.iter().for_each(|starts| {
+            self.words.extend_from_slice(&words[starts[range]..starts[range + 1]])
+        });
+        sort(&mut self.words, &mut self.spare);
+        order.settle_ties(&mut self.words, 0);
+        self.rows.clear();
+        self.rows.extend_mapped(&self.words, None, |word| order.row(word));
+    }
+}
+
+/// The row numbers of `table`, which has at most one block, in the order of `keys`.
+pub(in crate::operators) fn row_order(
+    ctx: &ExecutionContext,
+    table: &DynTable,
+    keys: &[SortKey],
+) -> Buffer<u32> {
+    let mut rows = Buffer::new();
+    if keys.iter().all(|key| !key.descending && table.is_rising(key.column)) {
+        rows.extend_with(table.len(), |row| row as u32);
+        return rows;
+    }
+    let sorted = Sorted::new(ctx, table.clone(), keys);
+    rows.resize(table.len(), 0);
+    let (mut rest, starts) = (&mut rows[..], &sorted.ranges.starts);
+    let parts = (0..sorted.ranges.count).map(|range| {
+        let len = starts.iter().map(|starts| starts[range + 1] - starts[range]).sum();
+        (range, rest.split_off_mut(..len).unwrap_or_default())
+    });
+    ctx.map(parts.collect(), |(range, rows)| {
+        let mut sorted = sorted.clone();
+        sorted.sort_range(range);
+        rows.copy_from_slice(&sorted.rows);
+    });
+    rows
 }
 
 /// Doubles in the one form that their values call for. The ranges follow from the stored keys, and
@@ -156,18 +195,10 @@ impl MorselReader for Sorted {
     }
 
     fn seek(&mut self, _: &ExecutionContext, range: usize) -> Result<bool> {
-        let Ranges { order, words, starts, count, .. } = &*self.ranges;
-        if range >= *count {
+        if range >= self.ranges.count {
             return Ok(false);
         }
-        self.words.clear();
-        starts.iter().for_each(|starts| {
-            self.words.extend_from_slice(&words[starts[range]..starts[range + 1]])
-        });
-        sort(&mut self.words, &mut self.spare);
-        order.settle_ties(&mut self.words, 0);
-        self.rows.clear();
-        self.rows.extend_mapped(&self.words, None, |word| order.row(word));
+        self.sort_range(range);
         self.unread = 0..self.rows.len();
         Ok(true)
     }

@@ -9,7 +9,7 @@ use snowq_plan::{Schema, SortKey, Type};
 
 use super::order::Order;
 use crate::Result;
-use crate::data::{Array, Batch, Bounds, Buffer, Column, DynTable};
+use crate::data::{Array, Batch, Bounds, Buffer, Column, DynTable, Facts};
 use crate::eval::interval::IntervalTest;
 use crate::exec::{ExecutionContext, Operator, Pipeline, Share, Slot};
 use crate::simd;
@@ -128,15 +128,20 @@ pub(super) fn select(
     }
     all.keep_best(&keys, top);
     let len = all.0.pop().map_or(0, |places| places.len());
-    // Timing decides which of several dictionaries the candidates met, so the result keeps none.
-    for (at, column) in all.0.iter_mut().enumerate() {
-        if column.strings().is_some_and(|strings| strings.is_dictionary())
-            && pipeline.root().facts(at).dictionary.is_none()
-        {
-            let mut copy = Array::new(Type::String);
-            copy.append_decoded(column, None);
-            *column = copy.into();
-        }
+    let facts = (0..schema.len()).map(|at| pipeline.root().facts(at));
+    let columns =
+        all.0.into_iter().zip(facts).map(|(all, facts)| with_known_dictionary(all, &facts));
+    let columns = columns.collect();
+    Ok(DynTable::of_batch(schema, Batch::unchecked(len, columns)))
+}
+
+/// Candidates' `column`, with no dictionary but that of the input's `facts`: timing decides which
+/// of several others they met.
+pub(in crate::operators) fn with_known_dictionary(column: Column, facts: &Facts) -> Column {
+    if facts.dictionary.is_some() || column.strings().is_none_or(|all| !all.is_dictionary()) {
+        return column;
     }
-    Ok(DynTable::of_batch(schema, Batch::unchecked(len, all.0)))
+    let mut copy = Array::new(Type::String);
+    copy.append_decoded(&column, None);
+    copy.into()
 }

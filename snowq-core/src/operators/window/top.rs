@@ -1,0 +1,345 @@
+//! The first few rows of each partition, found without keeping or sorting the others.
+//!
+//! Each worker notes, for each partition, the best values of the first order key that it has met,
+//! and keeps only the rows that are no worse than the last of those. That leaves every winner and a
+//! few more. Ranks among those are exact for the winners, and too high for the rest.
+
+use snowq_plan::window::{Rank, Window};
+use snowq_plan::{Schema, SortKey, Type};
+
+use super::partitions::Partitions;
+use crate::Result;
+use crate::data::{
+    Array, Batch, Buffer, Column, ColumnBuilder, DynTable, IntCell, Storage, each_int,
+};
+use crate::exec::{self, ExecutionContext, Operator, Pipeline, Share, Slot};
+use crate::kernels::order_key;
+use crate::keys::{ByteKeys, KeyLayout, KeyTable, Keys};
+use crate::operators::sort;
+
+/// Past this many winners in a partition, noting the best costs more than sorting.
+const MOST_WINNERS: i64 = 512;
+/// A worker notes at most this many values. Partitions that come after those keep all their rows.
+const MOST_VALUES: usize = 1 << 25;
+
+/// Gives each partition of one worker a small number.
+trait Numbering: Send {
+    /// Sets `ids` for the first `len` rows of `keys`, and gives a number above all ids so far.
+    fn number(
+        &mut self,
+        layout: &KeyLayout,
+        keys: &[&Column],
+        len: usize,
+        ids: &mut Buffer<u32>,
+    ) -> usize;
+}
+
+/// The packed key itself, which is below this number.
+struct Direct(usize);
+
+impl Numbering for Direct {
+    fn number(
+        &mut self,
+        layout: &KeyLayout,
+        keys: &[&Column],
+        len: usize,
+        ids: &mut Buffer<u32>,
+    ) -> usize {
+        ids.clear();
+        ids.encode(layout, keys, len);
+        self.0
+    }
+}
+
+#[derive(Default)]
+struct Hashed<K>(KeyTable<K>, K);
+
+impl<K: Keys> Numbering for Hashed<K> {
+    fn number(
+        &mut self,
+        layout: &KeyLayout,
+        keys: &[&Column],
+        len: usize,
+        ids: &mut Buffer<u32>,
+    ) -> usize {
+        self.1.remove_all();
+        self.1.encode(layout, keys, len);
+        self.0.number(&self.1, 0..len, ids);
+        self.0.keys.count()
+    }
+}
+
+/// For each partition, the least scores so far: `count` of them, the greatest first.
+struct Best {
+    scores: Buffer<i64>,
+    count: usize,
+    is_dense: bool,
+    /// Whether a row that ties with the greatest loses, since it comes later.
+    ties_lose: bool,
+}
+
+impl Best {
+    #[inline(always)]
+    fn limit(scores: &[i64], count: usize, id: u32) -> i64 {
+        scores.get(id as usize * count).copied().unwrap_or(i64::MAX)
+    }
+
+    /// Sets `rows` to those whose score is at most their partition's limit, less `margin`.
+    fn test(&self, ids: &[u32], scores: &[i64], margin: i64, rows: &mut Buffer<u32>) {
+        rows.resize_for_overwrite(ids.len());
+        let (best, count, out, mut kept) = (&self.scores[..], self.count, &mut rows[..], 0);
+        for ((&id, &score), row) in ids.iter().zip(scores).zip(0..) {
+            let limit = Best::limit(best, count, id);
+            out[kept] = row;
+            kept += usize::from(
+                (i128::from(score) + i128::from(margin) <= limit.into()) | (limit == i64::MAX),
+            );
+        }
+        rows.truncate(kept);
+    }
+
+    #[inline(always)]
+    fn note(&mut self, id: u32, score: i64) {
+        let Some(best) =
+            self.scores.get_mut(id as usize * self.count..(id as usize + 1) * self.count)
+        else {
+            return;
+        };
+        if self.is_dense && best.binary_search_by(|other| score.cmp(other)).is_ok() {
+            return;
+        }
+        // The score sinks to its place, and the greatest falls off the front, with no branch.
+        let mut held = best[0].min(score);
+        for at in 1..best.len() {
+            (best[at - 1], held) = (best[at].max(held), best[at].min(held));
+        }
+        best[best.len() - 1] = held;
+    }
+}
+
+/// The rows that may still win, in the input's order.
+struct Kept {
+    columns: Vec<Column>,
+    ids: Buffer<u32>,
+    scores: Buffer<i64>,
+    /// Each task that had any, and where its rows end.
+    tasks: Vec<(usize, usize)>,
+}
+
+struct Worker {
+    numbering: Box<dyn Numbering>,
+    best: Best,
+    kept: Kept,
+    /// When this many rows are kept, those that have lost since are dropped.
+    room: usize,
+    scratch: Vec<Column>,
+    ids: Buffer<u32>,
+    scores: Buffer<i64>,
+    rows: Buffer<u32>,
+}
+
+impl Worker {
+    fn add(&mut self, batch: &Batch, window: &Window, layout: &KeyLayout, order: Option<&Scoring>) {
+        let Worker { numbering, best, kept, scratch, ids, scores, rows, .. } = self;
+        let (len, (own, of_keys)) = (batch.len(), scratch.split_at_mut(1));
+        let keys =
+            window.partition.iter().zip(of_keys).map(|(&at, scratch)| working(batch, at, scratch));
+        let partitions = numbering.number(layout, &Vec::from_iter(keys), len, ids);
+        best.scores.resize(partitions.min(MOST_VALUES / best.count) * best.count, i64::MAX);
+        scores.clear();
+        match order {
+            Some(order) => order.score(working(batch, order.key.column, &mut own[0]), len, scores),
+            None => scores.resize(len, 0),
+        }
+        best.test(ids, scores, best.ties_lose.into(), rows);
+        rows.iter().for_each(|&row| best.note(ids[row as usize], scores[row as usize]));
+        let (all, mut count) = (&best.scores[..], 0);
+        for at in 0..rows.len() {
+            let row = rows[at];
+            rows[count] = row;
+            count += usize::from(
+                scores[row as usize] <= Best::limit(all, best.count, ids[row as usize]),
+            );
+        }
+        rows.truncate(count);
+        kept.ids.extend_mapped(ids, Some(rows), |id| id);
+        kept.scores.extend_mapped(scores, Some(rows), |score| score);
+        if let Some(selected) = batch.rows() {
+            rows.iter_mut().for_each(|row| *row = selected[*row as usize]);
+        }
+        for (own, column) in kept.columns.iter_mut().zip(batch.columns()).filter(|_| count > 0) {
+            own.overwrite().append(column, batch.physical_len(), Some(rows), 0);
+        }
+    }
+
+    fn end_task(&mut self, task: usize) {
+        self.kept.tasks.push((task, self.kept.ids.len()));
+        if self.kept.ids.len() >= self.room {
+            self.drop_losers();
+            self.room = self.room.max(2 * self.kept.ids.len());
+        }
+    }
+
+    fn drop_losers(&mut self) {
+        let Worker { best, kept, rows, .. } = self;
+        best.test(&kept.ids, &kept.scores, 0, rows);
+        kept.tasks
+            .iter_mut()
+            .for_each(|(_, end)| *end = rows.partition_point(|&row| (row as usize) < *end));
+        for (at, &row) in rows.iter().enumerate() {
+            (kept.ids[at], kept.scores[at]) = (kept.ids[row as usize], kept.scores[row as usize]);
+        }
+        kept.ids.truncate(rows.len());
+        kept.scores.truncate(rows.len());
+        for column in &mut kept.columns {
+            let mut left = Array::new(column.ty());
+            left.append_copy(column, Some(rows));
+            *column = left.into();
+        }
+    }
+}
+
+/// The selected rows of a column, as keys are encoded from.
+fn working<'a>(batch: &'a Batch, column: usize, scratch: &'a mut Column) -> &'a Column {
+    if batch.columns()[column].ty() != Type::Double {
+        return batch.packed(column, scratch);
+    }
+    scratch.overwrite().decode(&batch.columns()[column], batch.rows());
+    scratch
+}
+
+/// Turns the first order key into a *score* that never falls along the order.
+struct Scoring {
+    key: SortKey,
+    /// Whether the key is text with no dictionary, of which only the first bytes are scored.
+    is_prefix: bool,
+}
+
+impl Scoring {
+    fn score(&self, column: &Column, len: usize, scores: &mut Buffer<i64>) {
+        let flip = if self.key.descending { !0 } else { 0 };
+        match column.strings().filter(|_| self.is_prefix) {
+            Some(strings) => each_int!(column.cells(), codes => scores.extend_with(len, |row| {
+                let prefix = sort::leading(strings.get(codes[row].wide()).as_bytes());
+                i64::from_be_bytes(prefix) ^ i64::MIN ^ flip
+            })),
+            None => each_int!(
+                column.cells(),
+                values => scores.extend_mapped(&values[..len], None, move |value| value.wide() ^ flip),
+                values => scores.extend_mapped(&values[..len], None, move |value| order_key(value) ^ flip)
+            ),
+        }
+        for (score, &null) in scores.iter_mut().zip(column.nulls().unwrap_or_default()) {
+            *score = if null == 0 { *score } else { i64::MAX };
+        }
+    }
+}
+
+/// Rows of `input` in one block and in their order, among which is each whose `rank` is at most `count`.
+pub(super) fn candidates(
+    ctx: &ExecutionContext,
+    slot: Slot,
+    input: &mut dyn Operator,
+    window: &Window,
+    (rank, count): (Rank, i64),
+) -> Result<DynTable> {
+    if count > MOST_WINNERS {
+        return exec::drain_whole(ctx, input, slot);
+    }
+    let (schema, count) = (input.schema().clone(), count.max(1) as usize);
+    let mut pipeline = Pipeline::new(ctx, input)?;
+    let (root, rows) = (pipeline.root(), pipeline.extent().rows);
+    let facts = Vec::from_iter((0..schema.len()).map(|column| root.facts(column)));
+    let layout =
+        KeyLayout::new(window.partition.iter().map(|&at| (schema[at].ty, facts[at].clone())));
+    let order = window.order.first().map(|&key| Scoring {
+        key,
+        is_prefix: schema[key.column].ty == Type::String && facts[key.column].dictionary.is_none(),
+    });
+    let is_exact = window.order.len() < 2 && order.as_ref().is_none_or(|order| !order.is_prefix);
+    let worker = |_| Worker {
+        numbering: match (layout.slots(), layout.bits()) {
+            (Some(slots), _) if slots * count <= rows.min(MOST_VALUES) => Box::new(Direct(slots)),
+            (_, Some(..=64)) => Box::<Hashed<Buffer<i64>>>::default(),
+            (_, Some(..=128)) => Box::<Hashed<Buffer<u128>>>::default(),
+            _ => Box::<Hashed<ByteKeys>>::default(),
+        },
+        best: Best {
+            scores: Buffer::new(),
+            count,
+            is_dense: rank == Rank::Dense,
+            ties_lose: is_exact && rank == Rank::RowNumber,
+        },
+        kept: Kept {
+            columns: schema.iter().map(|field| Array::new(field.ty).into()).collect(),
+            ids: Buffer::new(),
+            scores: Buffer::new(),
+            tasks: Vec::new(),
+        },
+        room: 1 << 18,
+        scratch: vec![Column::default(); 1 + window.partition.len()],
+        ids: Buffer::new(),
+        scores: Buffer::new(),
+        rows: Buffer::new(),
+    };
+    let mut workers = Vec::from_iter((0..pipeline.workers()).map(worker));
+    pipeline.run(&mut workers, Share::Morsels, |worker, task| {
+        while let Some(batch) = task.next_batch()? {
+            let mut timer = ctx.timer(slot);
+            worker.add(batch, window, &layout, order.as_ref());
+            timer.count(batch.len(), 0);
+        }
+        let _timer = ctx.timer(slot);
+        worker.end_task(task.index);
+        Ok(())
+    })?;
+
+    let _timer = ctx.timer(slot);
+    ctx.map(workers.iter_mut().collect(), Worker::drop_losers);
+    let mut pieces = Vec::new();
+    for Kept { columns, tasks, .. } in workers.iter().map(|worker| &worker.kept) {
+        let starts = [0].into_iter().chain(tasks.iter().map(|task| task.1));
+        pieces.extend(
+            tasks.iter().zip(starts).map(|(&(task, end), start)| (task, columns, start..end)),
+        );
+    }
+    pieces.retain(|piece| !piece.2.is_empty());
+    pieces.sort_by_key(|piece| piece.0);
+    let len = pieces.iter().map(|piece| piece.2.len()).sum();
+    let column = |at: usize| {
+        let mut all = ColumnBuilder::new(schema[at].ty, Storage::AsGiven, len);
+        pieces
+            .iter()
+            .for_each(|(_, columns, rows)| all.append(&columns[at].slice(rows.clone()), None));
+        sort::with_known_dictionary(all.finish(), &facts[at])
+    };
+    let columns = (0..schema.len()).map(column).collect();
+    Ok(DynTable::of_batch(schema, Batch::unchecked(len, columns)))
+}
+
+/// The rows of `batch` with their `results`, where their `ranks` are at most `count`.
+pub(super) fn winners(
+    schema: Schema,
+    batch: &Batch,
+    partitions: &Partitions,
+    results: &[Column],
+    ranks: &Column,
+    count: i64,
+) -> DynTable {
+    let mut places = vec![u32::MAX; batch.len()];
+    each_int!(ranks.cells(), ranks => {
+        for ((&row, rank), place) in partitions.rows().iter().zip(ranks).zip(0..) {
+            places[row as usize] = if rank.wide() <= count { place } else { u32::MAX };
+        }
+    });
+    let (rows, places): (Vec<u32>, Vec<u32>) =
+        (0..).zip(places).filter(|(_, place)| *place != u32::MAX).unzip();
+    let own = batch.columns().iter().map(|column| (column, &rows));
+    let gather = |(column, rows): (&Column, &Vec<u32>)| {
+        let mut gathered = Array::default();
+        gathered.gather(column, Some(rows));
+        gathered.into()
+    };
+    let columns = own.chain(results.iter().map(|column| (column, &places))).map(gather).collect();
+    DynTable::of_batch(schema, Batch::unchecked(rows.len(), columns))
+}
