@@ -79,7 +79,27 @@ fn regrouped(t: Source<Reading>) -> Query<Regrouped> {
     t.group_by(sparse).aggregate(s = sum(x), rows = count()).group_by(rows).aggregate(s = sum(s))
 }
 
-fn queries(t: impl Source<Reading> + Copy) -> [DynQuery; 8] {
+#[snowq::query]
+fn statistics(t: Source<Reading>) -> Query<Statistics> {
+    t.aggregate(s = stddev(x), r = corr(x, n), m = median(x), a = first(x), z = last(few))
+}
+
+#[snowq::query]
+fn direct_statistics(t: Source<Reading>) -> Query<DirectStatistics> {
+    t.group_by(few).aggregate(v = variance(n), r = corr(n, id), q = quantile(x, 0.9), z = last(id))
+}
+
+#[snowq::query]
+fn hashed_statistics(t: Source<Reading>) -> Query<HashedStatistics> {
+    t.group_by(k = sparse % 50 * 1_000_003).aggregate(s = stddev(x), a = first(note), z = last(n))
+}
+
+#[snowq::query]
+fn hashed_medians(t: Source<Reading>) -> Query<HashedMedians> {
+    t.group_by(sparse).aggregate(s = stddev(x), m = median(x))
+}
+
+fn queries(t: impl Source<Reading> + Copy) -> [DynQuery; 12] {
     [
         totals(t).into_dyn(),
         streamed(t).into_dyn(),
@@ -89,6 +109,10 @@ fn queries(t: impl Source<Reading> + Copy) -> [DynQuery; 8] {
         hashed_few(t).into_dyn(),
         hashed_text(t).into_dyn(),
         regrouped(t).into_dyn(),
+        statistics(t).into_dyn(),
+        direct_statistics(t).into_dyn(),
+        hashed_statistics(t).into_dyn(),
+        hashed_medians(t).into_dyn(),
     ]
 }
 

@@ -273,6 +273,36 @@ corpus! {
     duplicate_rows_stay { t.group_by(n).aggregate(rows = count()).select(rows, known = n.is_some()) }
         => "select count(*) as rows, n is not null as known from t group by n"
 
+    spreads {
+        t.group_by(kind).aggregate(v = variance(n), s = stddev(price), r = corr(n, price),
+                                   whole = corr(id, n).filter(id > 2), late = stddev(id).filter(id > 15))
+    } => "select kind, var_samp(n) as v, stddev_samp(price) as s, corr(n, price) as r,
+            corr(id, n) filter (id > 2) as whole, stddev_samp(id) filter (id > 15) as late from t group by kind"
+
+    spreads_of_all { t.aggregate(v = variance(price), s = stddev(n), r = corr(id, n), total = sum(n)) }
+        => "select var_samp(price) as v, stddev_samp(n) as s, corr(id, n) as r, sum(n)::bigint as total from t"
+
+    quantiles(q: f64 = 0.9) {
+        t.group_by(flag).aggregate(m = median(price), high = quantile(price, q), low = quantile(n, 0.25),
+                                   late = median(id).filter(id > 18), s = stddev(price))
+    } => "select flag, median(price) as m, quantile_cont(price, 0.9) as high, quantile_cont(n, 0.25) as low,
+            median(id) filter (id > 18) as late, stddev_samp(price) as s from t group by flag"
+
+    quantiles_of_all { t.aggregate(m = median(x), least = quantile(n, 0), kinds = count_distinct(kind)) }
+        => "select median(x) as m, quantile_cont(n, 0) as least, count(distinct kind) as kinds from t"
+
+    ends_skip_nulls {
+        t.group_by(kind).aggregate(a = first(n), b = last(x), c = first(flag), d = last(day),
+                                   e = last(note).filter(id < 12), flags = count_distinct(flag))
+    } => "select kind, arg_min(n, id) as a, arg_max(x, id) as b, arg_min(flag, id) as c, arg_max(day, id) as d,
+            arg_max(note, id) filter (id < 12) as e, count(distinct flag) as flags from t group by kind"
+
+    ends_follow_a_sort {
+        t.sort(desc(price), id).aggregate(a = first(kind), b = last(kind), c = first(at), d = last(price))
+    } => r#"select first(kind order by price desc, id) filter (kind is not null) as a,
+            last(kind order by price desc, id) filter (kind is not null) as b,
+            first("at" order by price desc, id) filter ("at" is not null) as c, min(price) as d from t"#
+
     distinct_counts {
         t.group_by(flag).aggregate(kinds = count_distinct(kind), xs = count_distinct(x),
                                    some = count_distinct(n).filter(id > 5), rows = count(), low = min(note))

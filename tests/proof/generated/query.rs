@@ -10,6 +10,11 @@ use super::table::pick;
 use super::term::{Term, Width};
 
 const AGGREGATES: [&str; 8] = ["count", "count_distinct", "sum", "sum", "sum", "avg", "min", "max"];
+const QUANTILES: [&str; 2] = ["median", "quantile"];
+/// These need rows that have an order.
+const ENDS: [&str; 2] = ["first", "last"];
+/// These are always rounded.
+const MOMENTS: [&str; 3] = ["variance", "stddev", "corr"];
 
 pub struct Generated {
     pub text: String,
@@ -247,13 +252,26 @@ impl Generator<'_> {
     /// An aggregate, and how far the order of its sum can move it: not at all, unless `may_round`.
     pub fn aggregate(&mut self, may_round: bool) -> (Term, f64) {
         let (depth, rows, mut slack) = (self.depth().min(2), self.chain.rows.max(1), 0.0);
-        let function = pick(self.rng, &AGGREGATES);
+        let function = match self.rng.u8(..8) {
+            0 => pick(self.rng, &QUANTILES),
+            1 if self.chain.is_ordered => pick(self.rng, &ENDS),
+            2 if may_round => pick(self.rng, &MOMENTS),
+            _ => pick(self.rng, &AGGREGATES),
+        };
         let mut value = self.with(|exprs| match function {
-            "sum" | "avg" => exprs.number(depth),
+            "sum" | "avg" | "median" | "quantile" => exprs.number(depth),
+            _ if MOMENTS.contains(&function) => moderate(exprs.number(depth), 1000),
             _ => exprs.any(depth),
         });
         if function == "count" && (value.ty == Type::Bool || self.rng.bool()) {
             value.text.clear();
+        } else if function == "quantile" {
+            value.text += pick(self.rng, &[", 0", ", 0.1", ", 1 / 3", ", 0.75", ", 0.99", ", 1.0"]);
+        } else if MOMENTS.contains(&function) {
+            slack = 1e-6;
+            if function == "corr" {
+                value.text += &format!(", {}", self.with(|e| moderate(e.number(depth), 1000)).text);
+            }
         } else if (function, value.ty) == ("sum", Type::Int64) {
             value = self.with(|exprs| exprs.safe(value));
         } else if matches!(function, "sum" | "avg") && !value.width.sum(rows).fits_a_double() {
@@ -263,15 +281,16 @@ impl Generator<'_> {
                 slack = largest * rows as f64 * f64::EPSILON * 2.0;
                 slack *= if function == "sum" { rows as f64 } else { 1.0 };
             } else {
-                let eighths = "x if x > -1e6 && x < 1e6 => ((x * 8.0) as i64) / 8, _ => None";
-                let text = format!("match {} {{ {eighths} }}", value.text);
-                value = Term::new(text, Type::Double, Width { whole: 20, fraction: 3 });
+                value = eighths(&value, 1_000_000);
             }
         }
         let (ty, width) = match function {
             "count" | "count_distinct" => (Type::Int64, Width { whole: 1, fraction: 0 }.sum(rows)),
             "sum" => (value.ty, value.width.sum(rows)),
-            "avg" => (Type::Double, Width { whole: value.width.whole, ..Width::ANY }),
+            "avg" | "median" | "quantile" => {
+                (Type::Double, Width { whole: value.width.whole, ..Width::ANY })
+            }
+            _ if MOMENTS.contains(&function) => (Type::Double, Width::ANY),
             _ => (value.ty, value.width),
         };
         let mut text = format!("{function}({})", value.text);
@@ -279,6 +298,21 @@ impl Generator<'_> {
             text += &format!(".filter({})", self.with(|exprs| exprs.condition(depth)));
         }
         (Term::new(text, ty, width), slack)
+    }
+}
+
+/// The Double `value` cut to eighths, or null if it is as far as `limit` from zero.
+fn eighths(value: &Term, limit: u32) -> Term {
+    let arms = format!("x if x > -{limit} && x < {limit} => ((x * 8.0) as i64) / 8, _ => None");
+    let width = Width { whole: limit.ilog2() + 1, fraction: 3 };
+    Term::new(format!("match {} {{ {arms} }}", value.text), Type::Double, width)
+}
+
+/// A number of the type of `value` that is nearer than `limit` to zero.
+fn moderate(value: Term, limit: u32) -> Term {
+    match value.ty {
+        Type::Int64 => Term { text: format!("({} % {limit})", value.text), ..value },
+        _ => eighths(&value, limit),
     }
 }
 

@@ -11,7 +11,7 @@ use super::function::narrow;
 use super::names::plain;
 use super::step::{Outputs, columns_of, resolve};
 use super::value::Key;
-use super::{Failure, Fault, Relation, Row, order};
+use super::{Failure, Fault, Relation, Row, order, statistics};
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -21,6 +21,12 @@ enum Kind {
     Avg,
     Min,
     Max,
+    Variance,
+    Stddev,
+    Corr,
+    Quantile,
+    First,
+    Last,
 }
 
 struct Aggregate {
@@ -28,6 +34,8 @@ struct Aggregate {
     name: Arc<str>,
     kind: Kind,
     argument: Typed,
+    /// The other variable of a correlation, or the fraction of a quantile.
+    second: Typed,
     filters: Vec<Typed>,
 }
 
@@ -39,6 +47,8 @@ struct State {
     doubles: f64,
     best: Option<Value>,
     seen: HashSet<Key>,
+    values: Vec<Value>,
+    seconds: Vec<Value>,
 }
 
 impl Aggregate {
@@ -57,20 +67,30 @@ impl Aggregate {
             ("avg", [_]) => Kind::Avg,
             ("min", [_]) => Kind::Min,
             ("max", [_]) => Kind::Max,
+            ("variance", [_]) => Kind::Variance,
+            ("stddev", [_]) => Kind::Stddev,
+            ("corr", [_, _]) => Kind::Corr,
+            ("median", [_]) | ("quantile", [_, _]) => Kind::Quantile,
+            ("first", [_]) => Kind::First,
+            ("last", [_]) => Kind::Last,
             _ => return None,
+        };
+        let second = match arguments.get(1) {
+            Some(second) => scope.resolve(second),
+            None => Typed::literal(Value::Double(0.5)),
         };
         let argument = match arguments.first() {
             Some(argument) => scope.resolve(argument),
             None => Typed::literal(Value::Bool(true)),
         };
-        Some(Aggregate { name, kind, argument, filters: Vec::new() })
+        Some(Aggregate { name, kind, argument, second, filters: Vec::new() })
     }
 
     fn ty(&self) -> Type {
         match self.kind {
             Kind::Count | Kind::CountDistinct => Type::Int64,
-            Kind::Avg => Type::Double,
-            Kind::Sum | Kind::Min | Kind::Max => self.argument.ty,
+            Kind::Avg | Kind::Variance | Kind::Stddev | Kind::Corr | Kind::Quantile => Type::Double,
+            Kind::Sum | Kind::Min | Kind::Max | Kind::First | Kind::Last => self.argument.ty,
         }
     }
 
@@ -80,10 +100,16 @@ impl Aggregate {
                 return Ok(());
             }
         }
-        let value = self.argument.value(row)?;
+        let (value, second) = (self.argument.value(row)?, self.second.value(row)?);
         let against_best = || state.best.as_ref().map(|best| order(&value, best));
         match (self.kind, &value) {
-            (_, Value::Null) => return Ok(()),
+            _ if value == Value::Null || second == Value::Null => return Ok(()),
+            (Kind::Variance | Kind::Stddev | Kind::Corr | Kind::Quantile, _) => {
+                state.values.push(value);
+                state.seconds.push(second);
+            }
+            (Kind::First, _) if state.count == 0 => state.best = Some(value),
+            (Kind::Last, _) => state.best = Some(value),
             (Kind::Sum | Kind::Avg, Value::Int64(n)) => state.integers += i128::from(*n),
             (Kind::Sum | Kind::Avg, Value::Double(x)) => state.doubles += x,
             (Kind::CountDistinct, _) => _ = state.seen.insert(Key(vec![value])),
@@ -104,7 +130,14 @@ impl Aggregate {
             Kind::Sum if self.argument.ty == Type::Int64 => narrow(state.integers),
             Kind::Sum => Ok(Value::Double(total)),
             Kind::Avg => Ok(Value::Double(total / state.count as f64)),
-            Kind::Min | Kind::Max => Ok(state.best.unwrap_or(Value::Null)),
+            Kind::Min | Kind::Max | Kind::First | Kind::Last => Ok(state.best.unwrap()),
+            Kind::Variance | Kind::Stddev if state.count == 1 => Ok(Value::Null),
+            Kind::Variance => Ok(Value::Double(statistics::variance(&state.values))),
+            Kind::Stddev => Ok(Value::Double(statistics::variance(&state.values).sqrt())),
+            Kind::Corr => Ok(Value::Double(statistics::correlation(&state.values, &state.seconds))),
+            Kind::Quantile => {
+                Ok(Value::Double(statistics::quantile(state.values, &state.seconds[0])))
+            }
         }
     }
 }
@@ -181,8 +214,11 @@ impl Grouping {
 
     fn faults(&self, row: &Row) -> impl Iterator<Item = Fault> {
         let of_keys = self.keys.iter().filter_map(|(_, key)| key.value(row).err());
-        of_keys
-            .chain(self.aggregates.iter().filter_map(|a| a.add(&mut State::default(), row).err()))
+        let of_aggregate = |a: &Aggregate| {
+            let first = a.add(&mut State::default(), row).err();
+            first.into_iter().chain(first.and(a.second.value(row).err()))
+        };
+        of_keys.chain(self.aggregates.iter().flat_map(of_aggregate))
     }
 
     fn finish(&self, (key, states): (Key, Vec<State>)) -> Result<Row, Failure> {

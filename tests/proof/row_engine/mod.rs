@@ -9,6 +9,7 @@ mod expr;
 mod function;
 mod join;
 mod names;
+mod statistics;
 mod step;
 mod table;
 mod text;
