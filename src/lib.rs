@@ -54,8 +54,8 @@ pub mod __private {
     pub use std::string::String;
 
     pub use snowq_core::data::{Array, Column};
-    pub use snowq_core::kernels;
     pub use snowq_core::typed::{FieldType, Parameter, Schema, Source, column, compiled};
+    pub use snowq_core::{List, kernels};
     pub use snowq_macros::resume_query;
 
     pub use crate::{Date, Timestamp, plan};

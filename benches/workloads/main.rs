@@ -6,6 +6,7 @@ mod data;
 mod queries;
 #[expect(dead_code, reason = "the queries' text is for the row engine")]
 mod shapes;
+mod user_function;
 
 use std::time::Duration;
 
@@ -79,5 +80,6 @@ fn main() {
     }
     compare!(Trades::new(rows) => scan, filter_half, filter_rare, group_1k, filter_group, group_sparse);
     compare!(H2o::new(rows) => q1, q2, q3, q4, q5, q7, q10);
+    user_function::compare(&mut criterion, &Trades::new(rows).table());
     criterion.final_summary();
 }

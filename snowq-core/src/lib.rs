@@ -19,5 +19,7 @@ pub mod typed;
 
 pub use batches::Batches;
 pub use error::{Error, Place, Result};
+#[doc(hidden)]
+pub use eval::List;
 pub use query::{DynQuery, DynSource};
 pub use source::Scannable;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use snowq_plan::host::Given;
 use snowq_plan::{Expr, Node, Plan, Schema, Value, check, definition, encoding, rewrite};
 
 use crate::data::DynTable;
@@ -120,6 +121,7 @@ impl DynQuery {
         kernels: &'static [Fused],
         sources: Vec<DynSource>,
         parameters: Vec<Value>,
+        given: &[Option<Given>],
     ) -> DynQuery {
         let mut plan: Plan = encoding::decode(plan).expect("a plan from this version's macro");
         plan.edit_parameters(|position, value| {
@@ -127,6 +129,7 @@ impl DynQuery {
                 value.clone_from(given);
             }
         });
+        plan.give(given);
         let has_subqueries = sources.iter().any(|source| matches!(source, DynSource::Query(_)));
         let kernels = FusedKernels::default().with(kernels);
         let query = DynQuery::link(plan, kernels, Registry::standard().clone(), sources);

@@ -3,7 +3,7 @@
 //! The parser makes it and [`check`](crate::check) turns it into a [`Plan`](crate::Plan). It has
 //! no sugar: `match`, `matches!` and ranges are already comparisons and `if`s.
 
-use crate::{JoinKind, Location, Options, Value};
+use crate::{JoinKind, Location, Options, Type, Value};
 
 /// The most levels that an expression may have. Every later stage recurses over them.
 pub const MAX_DEPTH: usize = 128;
@@ -202,6 +202,38 @@ impl Expr {
             Expr::Literal(..) => {}
             Expr::Call(_, arguments) => arguments.iter().for_each(|a| a.each_reference(visit)),
         }
+    }
+}
+
+/// A function of the user's. The name of its [`Expr::Call`] is spelt as in `pricing::fee as f64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UserFunction<'a> {
+    /// How the Rust around the query names it.
+    pub path: &'a str,
+    /// The type that it gives.
+    pub result: Type,
+    /// Whether it gives an `Option` of that.
+    pub nullable: bool,
+}
+
+impl<'a> UserFunction<'a> {
+    /// The function that a call with this name is of, if it is the user's.
+    pub fn named(name: &'a str) -> Option<Self> {
+        let (path, ty) = name.split_once(" as ")?;
+        let optional = ty.strip_prefix("Option<").and_then(|ty| ty.strip_suffix('>'));
+        let result = Type::of_rust(optional.unwrap_or(ty))?;
+        Some(UserFunction { path, result, nullable: optional.is_some() })
+    }
+
+    /// The name of a call of it.
+    pub fn name(self) -> String {
+        format!("{} as {}", self.path, self.rust_result())
+    }
+
+    /// The type that follows `as`.
+    pub fn rust_result(self) -> String {
+        let ty = self.result.rust_name();
+        if self.nullable { format!("Option<{ty}>") } else { ty.to_owned() }
     }
 }
 

@@ -68,16 +68,11 @@ pub(crate) fn suggest<'a>(
     known: impl IntoIterator<Item = &'a str>,
 ) -> String {
     const MOST_LISTED: usize = 16;
-    // An edit distance takes quadratic time, so it sees only the start of a very long name.
-    let folded = |name: &str| name.chars().take(64).collect::<String>().to_lowercase();
-    let (unknown, known) = (folded(unknown), Vec::from_iter(known));
-    let distances = known.iter().map(|name| (strsim::osa_distance(&unknown, &folded(name)), name));
-    match distances.min_by_key(|(distance, _)| *distance) {
-        None => format!("there are no {things} here"),
-        Some((distance, name)) if distance <= (unknown.chars().count() + 1) / 3 => {
-            format!("did you mean {}?", quoted(name))
-        }
-        Some(_) => {
+    let known = Vec::from_iter(known);
+    match nearest(unknown, known.iter().copied()) {
+        Some(name) => format!("did you mean {}?", quoted(name)),
+        None if known.is_empty() => format!("there are no {things} here"),
+        None => {
             let listed = Vec::from_iter(known.iter().take(MOST_LISTED).map(|name| quoted(name)));
             let more = match known.len() - listed.len() {
                 0 => String::new(),
@@ -86,4 +81,14 @@ pub(crate) fn suggest<'a>(
             format!("the {things} are {}{more}", listed.join(", "))
         }
     }
+}
+
+/// The one of the `known` names that `unknown` is likely to be a slip for.
+pub(crate) fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    // An edit distance takes quadratic time, so it sees only the start of a very long name.
+    let folded = |name: &str| name.chars().take(64).collect::<String>().to_lowercase();
+    let unknown = folded(unknown);
+    let distances = known.map(|name| (strsim::osa_distance(&unknown, &folded(name)), name));
+    let (distance, name) = distances.min_by_key(|(distance, _)| *distance)?;
+    (distance <= (unknown.chars().count() + 1) / 3).then_some(name)
 }

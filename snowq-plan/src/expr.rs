@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::host::Host;
 use crate::signature::Nulls;
 use crate::{Field, Function, Type, Value};
 
@@ -25,6 +26,8 @@ pub enum ExprKind {
     Literal(Value),
     /// The query's scalar parameter at this position, and its value once the query is called.
     Parameter(usize, Value),
+    /// A function or a slice of the Rust around the query, as the first argument of a call.
+    Host(Box<Host>),
     /// A scalar function of arguments that have exactly its parameters' types.
     Call(Function, Vec<Expr>),
 }
@@ -85,7 +88,7 @@ impl Expr {
         });
     }
 
-    /// Calls `edit` on each column, literal and parameter.
+    /// Calls `edit` on each part that is not a call.
     pub fn edit_leaves(&mut self, edit: &mut impl FnMut(&mut Expr)) {
         match &mut self.kind {
             ExprKind::Call(_, arguments) => arguments.iter_mut().for_each(|a| a.edit_leaves(edit)),
@@ -102,9 +105,9 @@ impl Expr {
         });
     }
 
-    /// Whether the value is the same for every row.
+    /// Whether the value is the same for every row, and may be worked out before any is read.
     pub fn is_constant(&self) -> bool {
-        !self.any(&mut |expr| expr.as_column().is_some())
+        !self.any(&mut |expr| expr.as_column().is_some() || expr.user_function().is_some())
     }
 
     /// Whether some row could be an error.

@@ -7,6 +7,7 @@
 use serde::Serialize;
 
 pub use crate::folding::{Fold, FoldKind, Folding};
+use crate::signature::{Form, Reach};
 use crate::{Aggregate, Expr, ExprKind, Node, Plan, Type, Value};
 
 /// All that a fused kernel depends on.
@@ -72,16 +73,30 @@ pub fn fuse(expr: &Expr) -> Option<(Expr, Vec<&Expr>)> {
     (is_fusable(expr) && !expr.is_constant()).then(|| (cut(expr, &mut operands), operands))
 }
 
-/// Text stays outside fused loops, where it can be worked out once for each dictionary entry.
 fn is_fusable(expr: &Expr) -> bool {
-    let ExprKind::Call(function, _) = &expr.kind else { return false };
-    let has_text = function.result == Type::String || function.parameters.contains(&Type::String);
-    !has_text && sole_text_column(expr).is_none()
+    let ExprKind::Call(function, arguments) = &expr.kind else { return false };
+    // Operands are computed for every row, so none may take a user's call out of its branch.
+    let is_safe = |(at, argument)| function.reach(at) == Reach::Always || keeps_calls(argument);
+    suits_a_loop(expr) && arguments.iter().enumerate().all(is_safe)
+}
+
+/// Text stays outside fused loops, where it can be worked out once for each dictionary entry.
+fn suits_a_loop(expr: &Expr) -> bool {
+    let ExprKind::Call(function, arguments) = &expr.kind else { return false };
+    let has_text = expr.ty == Type::String || arguments.iter().any(|a| a.ty == Type::String);
+    matches!(function.form, Form::Scalar | Form::User)
+        && !has_text
+        && sole_text_column(expr).is_none()
+}
+
+/// Whether a loop that computes `expr` would itself make each call of a user's function in it.
+fn keeps_calls(expr: &Expr) -> bool {
+    !expr.calls_user() || suits_a_loop(expr) && expr.arguments().iter().all(keeps_calls)
 }
 
 fn cut<'a>(expr: &'a Expr, operands: &mut Vec<&'a Expr>) -> Expr {
     match &expr.kind {
-        ExprKind::Literal(_) => expr.clone(),
+        ExprKind::Literal(_) | ExprKind::Host(_) => expr.clone(),
         // A constant is an operand, so that it is worked out once.
         ExprKind::Call(function, arguments) if is_fusable(expr) && !expr.is_constant() => {
             Expr::call(

@@ -10,6 +10,7 @@ mod explain;
 mod expr;
 mod folding;
 pub mod fuse;
+pub mod host;
 #[cfg(feature = "json")]
 pub mod json;
 mod options;

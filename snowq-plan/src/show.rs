@@ -1,7 +1,8 @@
 //! Expressions as a query spells them.
 
-use crate::definition::SPANS;
+use crate::definition::{SPANS, UserFunction};
 use crate::explain::{list, name};
+use crate::signature::UNNAMED;
 use crate::{Expr, ExprKind, Schema, Value};
 
 /// The symbol and precedence of an operator that stands between its arguments.
@@ -45,6 +46,7 @@ impl Expr {
                 let is_signed = context > PREFIX && text.starts_with('-');
                 return if is_signed { format!("({text})") } else { text };
             }
+            ExprKind::Host(host) => return host.name.clone(),
             ExprKind::Call(function, arguments) => (function.name, function.unit, arguments),
         };
         let argument = |at: usize, context| arguments[at].show_within(input, context);
@@ -55,6 +57,12 @@ impl Expr {
                 let (left, right) = (level + u8::from(level == 3), level + u8::from(level > 2));
                 (format!("{} {symbol} {}", argument(0, left), argument(1, right)), level)
             }
+            _ if let Some(host) = self.user_function() => {
+                let Expr { ty: result, nullable, .. } = arguments[0];
+                let ty = UserFunction { path: &host.name, result, nullable }.rust_result();
+                (format!("{}({}) as {ty}", host.name, from(1)), CAST)
+            }
+            (UNNAMED, _) => (format!("{}.contains({})", argument(0, 0), from(1)), RECEIVER),
             ("neg", _) => (format!("-{}", argument(0, PREFIX)), PREFIX),
             ("not", _) => (format!("!{}", argument(0, PREFIX)), PREFIX),
             ("as_f64" | "as_i64", _) => {

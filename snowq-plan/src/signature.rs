@@ -32,6 +32,23 @@ pub enum Form {
     Pattern,
     /// It names a kernel with a state, in `snowq_core::kernels::prepared`.
     Prepared,
+    /// It stands for a function of the user's, which is the first of any number of arguments.
+    User,
+}
+
+/// The name of the functions whose first argument is a [`Host`](crate::host::Host). No definition
+/// can use it.
+pub(crate) const UNNAMED: &str = "";
+
+/// The rows for which an argument is needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// All that reach the call.
+    Always,
+    /// Those whose first argument is true.
+    IfTrue,
+    /// Those for which this function of the first argument is true.
+    If(Function),
 }
 
 /// The types that `parse` gives.
@@ -123,6 +140,18 @@ impl Signature {
     /// The number of arguments in a definition.
     pub fn arity(&self) -> usize {
         self.parameters.len() + usize::from(self.unit.is_some())
+    }
+
+    /// The rows for which the argument at `position` is needed.
+    pub fn reach(&self, position: usize) -> Reach {
+        let when =
+            |test| Function::find(test, &self.parameters[..1]).map_or(Reach::Always, Reach::If);
+        match (self.name, position) {
+            ("if" | "and", 1) => Reach::IfTrue,
+            ("if", 2) | ("or", 1) => when("not"),
+            ("unwrap_or", 1) => when("is_none"),
+            _ => Reach::Always,
+        }
     }
 
     fn constants(self, constants: &[i64]) -> Signature {
@@ -237,6 +266,8 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
     for ty in TYPES {
         table.extend([
             total("if", &[Bool, ty, ty], ty, "if_else").nulls(Nulls::Handled(&[1, 2])),
+            total(UNNAMED, &[ty], ty, "user").form(Form::User).fallible(),
+            total(UNNAMED, &[ty, ty], Bool, "in_slice").form(Form::Prepared).nulls(Nulls::AreFalse),
             total("min", &[ty, ty], ty, "min"),
             total("max", &[ty, ty], ty, "max"),
             total("is_none", &[ty], Bool, "is_none").nulls(Nulls::Handled(&[])),

@@ -65,6 +65,11 @@ impl Type {
         }
     }
 
+    /// The type of values that has this [`rust_name`](Self::rust_name).
+    pub fn of_rust(name: &str) -> Option<Type> {
+        Type::ALL.into_iter().find(|&ty| ty != Type::Null && ty.rust_name() == name)
+    }
+
     /// Whether arithmetic applies.
     pub fn is_number(self) -> bool {
         matches!(self, Type::Int64 | Type::Double)

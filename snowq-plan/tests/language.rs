@@ -26,6 +26,7 @@ fn show(expr: &Expr, input: &Schema) -> String {
     match &expr.kind {
         ExprKind::Column(at) => input[*at].name.clone(),
         ExprKind::Literal(value) | ExprKind::Parameter(_, value) => value.to_string(),
+        ExprKind::Host(host) => host.name.clone(),
         ExprKind::Call(function, arguments) => {
             let arguments = Vec::from_iter(arguments.iter().map(|argument| show(argument, input)));
             format!("{}({})", function.name, arguments.join(", "))

@@ -7,10 +7,13 @@ use snowq_plan::signature;
 use snowq_plan::{Expr, ExprKind, Field, Function, Schema, Type, Value};
 
 use super::Program;
+use super::guard::{self, Guard};
+use super::list::{List, Lookup};
 use super::program::{Bound, Code, Step};
-use crate::data::{Array, Batch, Bounds, Coding, Column, DynTable, Facts, Strings};
+use crate::data::{Array, Batch, Bounds, Buffer, Coding, Column, DynTable, Facts, Strings};
 use crate::exec::{Extent, Operator};
-use crate::kernels::{Fault, FusedKernel, FusedKernels, matrix, prepared};
+use crate::kernels::user::UserFunction;
+use crate::kernels::{Fault, FusedKernel, FusedKernels, Kernel, matrix, prepared};
 
 type FactsOf<'a> = Box<dyn Fn(usize) -> Facts + 'a>;
 
@@ -23,7 +26,13 @@ pub(crate) struct Binder<'a> {
 }
 
 /// The steps so far, each with the expression that it computes, so that none is computed twice.
-type Steps<'e> = Vec<(Option<&'e Expr>, Step)>;
+pub(super) type Steps<'e> = Vec<(Option<&'e Expr>, Step)>;
+
+/// Adds a step that nothing else will ask for, and gives its register.
+pub(super) fn push(steps: &mut Steps<'_>, step: Step) -> usize {
+    steps.push((None, step));
+    steps.len() - 1
+}
 
 /// How an output must be stored.
 #[derive(Clone, Copy, PartialEq)]
@@ -85,35 +94,36 @@ impl<'a> Binder<'a> {
         let mut steps = Steps::new();
         let output = |(expr, form): (&'e Expr, Form)| {
             let register = match expr.as_column().filter(|_| form == Form::Stored) {
-                Some(column) => {
-                    steps.push((None, Step::Pack(column)));
-                    steps.len() - 1
-                }
-                None => self.register(expr, &mut steps),
+                Some(column) => push(&mut steps, Step::Pack(column)),
+                None => self.register(expr, None, &mut steps),
             };
             (register, expr.clone(), self.facts(expr, &steps[register].1))
         };
-        let outputs = expressions.into_iter().map(output).collect();
+        let outputs = Vec::from_iter(expressions.into_iter().map(output));
+        let calls_user = outputs.iter().any(|(_, expr, _)| expr.calls_user());
         let steps = steps.into_iter().map(|(_, step)| step).collect();
-        Program::new(Arc::new(Bound { steps, outputs, input: self.schema.clone() }))
+        Program::new(Arc::new(Bound { steps, outputs, input: self.schema.clone(), calls_user }))
     }
 
-    fn register<'e>(&self, expr: &'e Expr, steps: &mut Steps<'e>) -> usize {
+    fn register<'e>(&self, expr: &'e Expr, guard: Guard, steps: &mut Steps<'e>) -> usize {
         if let Some(register) = steps.iter().position(|(other, _)| *other == Some(expr)) {
             return register;
         }
-        let step = self.step(expr, steps);
-        steps.push((Some(expr), step));
+        let guard = guard.filter(|_| expr.calls_user());
+        let step = self.step(expr, guard, steps);
+        // A guarded step lacks some rows, so nothing else may use it.
+        steps.push((guard.is_none().then_some(expr), step));
         steps.len() - 1
     }
 
-    fn step<'e>(&self, expr: &'e Expr, steps: &mut Steps<'e>) -> Step {
+    fn step<'e>(&self, expr: &'e Expr, guard: Guard, steps: &mut Steps<'e>) -> Step {
         let (function, arguments) = match &expr.kind {
             ExprKind::Column(position) => return Step::Load(*position),
             ExprKind::Literal(value) | ExprKind::Parameter(_, value) => {
                 return Step::Constant(Column::from_values(expr.ty, [value]));
             }
-            ExprKind::Call(function, arguments) => (function, arguments),
+            ExprKind::Host(_) => unreachable!("a function or a slice is not an operand"),
+            ExprKind::Call(function, arguments) => (*function, arguments),
         };
         if self.input.is_some()
             && let Some(value) = constant_value(expr)
@@ -124,22 +134,48 @@ impl<'a> Binder<'a> {
             return Step::Lookup { column, table };
         }
         if let Some(dictionary) = labels(expr) {
-            return Step::Label { codes: self.label_codes(expr, &dictionary, steps), dictionary };
+            let codes = self.label_codes(expr, &dictionary, guard, steps);
+            return Step::Label { codes, dictionary };
         }
-        let fused = self.kernels.filter(|kernels| !kernels.is_empty()).and_then(|kernels| {
-            let (shape, operands) = fuse::fuse(expr)?;
-            Some((kernels.find(&Shape::Expr(shape))?, operands))
-        });
-        let (kernel, operands) = match fused {
-            Some((FusedKernel::Expr(kernel), operands)) => (Code::Plain(kernel), operands),
-            _ if function.form == signature::Form::Prepared => {
-                let kernel = prepared::prepare(*function, arguments, constant_value);
-                (Code::Prepared(kernel), arguments.iter().collect())
-            }
-            _ => (Code::Plain(matrix::scalar_kernel(*function)), arguments.iter().collect()),
+        if guard.is_none()
+            && let Some((kernel, operands)) = self.fused(expr)
+        {
+            let operands = operands.into_iter().map(|o| self.register(o, None, steps)).collect();
+            return Step::Call { kernel: Code::Plain(kernel), operands, result: expr.ty };
+        }
+        let mut operands = Vec::new();
+        let kernel = if let Some(user) = user_function(expr) {
+            let always = || Step::Constant(Column::from_values(Type::Bool, [&Value::Bool(true)]));
+            operands.push(guard.unwrap_or_else(|| push(steps, always())));
+            Code::Plain(user.kernel)
+        } else if let Some((list, _)) = List::test(expr) {
+            Code::Prepared(Box::new(Lookup(list, Buffer::new())))
+        } else if function.form == signature::Form::Prepared {
+            Code::Prepared(prepared::prepare(function, arguments, constant_value))
+        } else {
+            Code::Plain(matrix::scalar_kernel(function))
         };
-        let operands = operands.into_iter().map(|operand| self.register(operand, steps)).collect();
+        for (at, argument) in arguments.iter().enumerate().filter(|(_, a)| a.as_host().is_none()) {
+            let guard = guard::of_argument(expr, at, &operands, guard, steps);
+            operands.push(self.register(argument, guard, steps));
+        }
         Step::Call { kernel, operands, result: expr.ty }
+    }
+
+    /// The fused kernel for the top of `expr`, and its operands.
+    fn fused<'e>(&self, expr: &'e Expr) -> Option<(Kernel, Vec<&'e Expr>)> {
+        let kernels = self.kernels.filter(|kernels| !kernels.is_empty())?;
+        let ((shape, operands), mut user) = (fuse::fuse(expr)?, None);
+        // No rewrite joins the calls of two queries in one expression, so any call finds the query.
+        shape.any(&mut |part| {
+            user = user_function(part);
+            user.is_some()
+        });
+        let shape = Shape::Expr(shape);
+        match user.map_or_else(|| kernels.find(&shape), |user| user.find(&shape))? {
+            FusedKernel::Expr(kernel) => Some((kernel, operands)),
+            _ => None,
+        }
     }
 
     /// The register of the code in `dictionary` of `expr`, which only chooses among its strings.
@@ -147,20 +183,18 @@ impl<'a> Binder<'a> {
         &self,
         expr: &'e Expr,
         dictionary: &Strings,
+        guard: Guard,
         steps: &mut Steps<'e>,
     ) -> usize {
         let step = match (&expr.kind, Function::find("if", &[Type::Bool, Type::Int64, Type::Int64]))
         {
             (ExprKind::Call(_, arguments), Some(choose)) => {
-                let mut operands = vec![self.register(&arguments[0], steps)];
-                operands.extend(
-                    arguments[1..].iter().map(|branch| self.label_codes(branch, dictionary, steps)),
-                );
-                Step::Call {
-                    kernel: Code::Plain(matrix::scalar_kernel(choose)),
-                    operands,
-                    result: Type::Int64,
+                let mut operands = vec![self.register(&arguments[0], guard, steps)];
+                for (at, branch) in arguments.iter().enumerate().skip(1) {
+                    let guard = guard::of_argument(expr, at, &operands, guard, steps);
+                    operands.push(self.label_codes(branch, dictionary, guard, steps));
                 }
+                Step::of(choose, operands)
             }
             (ExprKind::Literal(Value::String(text)), _) => {
                 let code = dictionary.find(text).map_or(Value::Null, Value::Int64);
@@ -168,15 +202,16 @@ impl<'a> Binder<'a> {
             }
             _ => Step::Constant(Column::from_values(Type::Int64, [&Value::Null])),
         };
-        steps.push((None, step));
-        steps.len() - 1
+        push(steps, step)
     }
 
     /// If `expr` reads only a dictionary column that repeats itself: that column, and the value of
     /// `expr` for each code and then for null. An entry that fails leaves it to be computed by row.
     pub fn dictionary_table(&self, expr: &Expr) -> Option<(usize, Column)> {
         let ((facts, rows), column) = (self.input.as_ref()?, fuse::sole_text_column(expr)?);
-        let dictionary = facts(column).dictionary.filter(|d| d.count() <= rows / 2)?;
+        // A dictionary has entries that no selected row has, which a user's function must not see.
+        let dictionary =
+            facts(column).dictionary.filter(|d| d.count() <= rows / 2 && !expr.calls_user())?;
         let mut expr = expr.clone();
         expr.renumber(|_| 0);
         let schema = Schema::new([Field::nullable("", Type::String)]);
@@ -220,6 +255,10 @@ impl<'a> Binder<'a> {
     }
 }
 
+fn user_function(call: &Expr) -> Option<Arc<UserFunction>> {
+    Some(call.user_function()?.get().expect("a compiled query is given its functions"))
+}
+
 /// If `expr` is an `if` that only chooses among literal strings, a dictionary of those.
 fn labels(expr: &Expr) -> Option<Arc<Strings>> {
     let (mut texts, mut branches) = (Vec::new(), vec![expr]);
@@ -255,7 +294,7 @@ pub(super) fn evaluate(expr: &Expr, schema: &Schema, row: &[Value]) -> Result<Va
         schema.iter().zip(row).map(|(field, value)| Column::from_values(field.ty, [value]));
     let batch = Batch::unchecked(1, columns.collect());
     let mut program = Binder::plain(schema).bind([expr]);
-    program.compute(&batch);
+    program.compute_reached(&batch);
     let result = program.output(0, &batch);
     result
         .nulls()

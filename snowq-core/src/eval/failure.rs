@@ -26,6 +26,10 @@ pub(super) fn explain(expr: &Expr, schema: &Schema, row: &[Value]) -> Error {
     };
     let mut values = Vec::new();
     for argument in reached {
+        if argument.as_host().is_some() {
+            values.push(argument.clone());
+            continue;
+        }
         match evaluate(argument) {
             Ok(value) => values.push(Expr::literal(value)),
             Err(_) => return explain(argument, schema, row),

@@ -1,4 +1,4 @@
-//! Tests a column against the keys of a join's build side.
+//! Tests a column against a set of integers, such as the keys of a join's build side.
 
 use std::sync::Arc;
 
@@ -43,6 +43,11 @@ impl Members {
             members.words[word] |= if column.is_null(row) || word == words { 0 } else { bits };
         });
         members
+    }
+
+    /// Whether it holds nothing but the values that it was made of.
+    pub fn is_exact(&self) -> bool {
+        self.base.is_some()
     }
 
     /// Clears the bit in `mask` of each row of `column` that is not a member.

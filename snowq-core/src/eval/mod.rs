@@ -3,7 +3,9 @@
 mod binder;
 mod bounds;
 mod failure;
+mod guard;
 pub(crate) mod interval;
+mod list;
 mod members;
 mod predicate;
 mod program;
@@ -11,6 +13,7 @@ mod sieve;
 mod stored_test;
 
 pub(crate) use binder::{Binder, Form, constant_value};
+pub use list::List;
 pub(crate) use members::Members;
 pub use members::Restriction;
 pub(crate) use predicate::Predicate;

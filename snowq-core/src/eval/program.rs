@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use snowq_plan::{Expr, Schema, Type};
+use snowq_plan::{Expr, Function, Schema, Type};
 
 use super::failure;
 use crate::Error;
 use crate::data::{Batch, Buffer, Column, Facts, IntCell, Strings, each_int};
 use crate::kernels::prepared::Prepared;
-use crate::kernels::{Kernel, Operands};
+use crate::kernels::{Kernel, Operands, matrix};
 
 /// How one register gets a value for each selected row.
 pub(super) enum Step {
@@ -27,6 +27,14 @@ pub(super) enum Step {
     Label { codes: usize, dictionary: Arc<Strings> },
 }
 
+impl Step {
+    /// A call of the matrix.
+    pub fn of(function: Function, operands: Vec<usize>) -> Step {
+        let kernel = Code::Plain(matrix::scalar_kernel(function));
+        Step::Call { kernel, operands, result: function.result }
+    }
+}
+
 /// What computes a call.
 pub(super) enum Code {
     Plain(Kernel),
@@ -39,6 +47,8 @@ pub(super) struct Bound {
     /// For each output: its register, its expression and what is known of it.
     pub outputs: Vec<(usize, Expr, Facts)>,
     pub input: Schema,
+    /// Whether some step calls a function of the user's.
+    pub calls_user: bool,
 }
 
 /// The first row of a batch that has no result, counted among the selected rows.
@@ -81,7 +91,7 @@ impl Program {
 
     /// Computes every output. Those of the rows before a failure are still good.
     pub fn run(&mut self, batch: &Batch) -> Result<(), Failure> {
-        if !self.compute(batch) {
+        if !self.compute_reached(batch) {
             return Ok(());
         }
         let first_fault = |output| {
@@ -97,8 +107,14 @@ impl Program {
         Err(Failure { row, error })
     }
 
-    /// Computes every output, leaving faults in their marks. False means that there are none.
+    /// Computes every output for rows that may not all be wanted. True means that the outputs are
+    /// of no use: a row has failed, or a user's function would have been called for it.
     pub fn compute(&mut self, batch: &Batch) -> bool {
+        self.bound.calls_user || self.compute_reached(batch)
+    }
+
+    /// Computes every output, leaving faults in their marks. False means that there are none.
+    pub(super) fn compute_reached(&mut self, batch: &Batch) -> bool {
         let (rows, selected) = (batch.len(), batch.rows());
         let mut faulty = false;
         for (at, step) in self.bound.steps.iter().enumerate() {

@@ -1,9 +1,11 @@
 //! Tests that need no decoding: intervals of columns, joined by `&&`, `||` and `!`.
 
+use std::sync::Arc;
+
 use snowq_plan::{Expr, Type, fuse};
 
 use super::interval::{self, IntervalTest};
-use super::{Binder, constant_value};
+use super::{Binder, List, constant_value};
 use crate::data::{Batch, Bounds, Buffer, Column};
 use crate::simd;
 
@@ -13,6 +15,8 @@ const MOST_INTERVALS: usize = 12;
 #[derive(Clone)]
 pub(crate) enum StoredTest {
     Interval(IntervalTest),
+    /// Passes the rows in which this column of integers has an item of the list.
+    Listed(usize, Arc<List>),
     All(Vec<StoredTest>),
     /// Passes the rows that fail, a null's among them. It has memory for a mask.
     Not(Box<StoredTest>, Buffer<u64>),
@@ -53,6 +57,10 @@ impl StoredTest {
             let test = Self::any(runs.collect::<Option<_>>()?);
             return Some(if null_passes { test.not() } else { test });
         }
+        if let Some((list, value)) = List::test(term) {
+            let column = value.as_column().filter(|_| value.ty.working() == Type::Int64)?;
+            return Some(StoredTest::Listed(column, list));
+        }
         if let Some([value]) = term.call_of("is_some").or(term.call_of("is_none")) {
             let is_some =
                 interval(value.as_column().filter(|_| value.ty != Type::String)?, Bounds::ALL)?;
@@ -91,6 +99,7 @@ impl StoredTest {
     pub fn apply(&mut self, batch: &Batch, packed: &mut Column, mask: &mut [u64]) {
         match self {
             StoredTest::Interval(test) => test.apply(batch.packed(test.column, packed), mask),
+            StoredTest::Listed(column, list) => list.apply(batch.packed(*column, packed), mask),
             StoredTest::All(tests) => {
                 tests.iter_mut().for_each(|test| test.apply(batch, packed, mask))
             }

@@ -150,6 +150,12 @@ impl<T: Copy> Lane<T> {
 }
 
 impl Lane<bool> {
+    /// A value if this is true, and else null.
+    #[inline(always)]
+    pub fn only_if_true(self) -> Lane<()> {
+        Lane { value: (), mark: (!self.is_true()).into() }
+    }
+
     /// Whether this is the value true.
     #[inline(always)]
     pub fn is_true(self) -> bool {

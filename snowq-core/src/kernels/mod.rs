@@ -10,6 +10,7 @@ mod pattern;
 pub(crate) mod prepared;
 pub mod scalar;
 mod states;
+pub mod user;
 
 pub use fold::FoldKernel;
 pub use lane::{Fault, Lane};
@@ -60,9 +61,13 @@ impl FusedKernels {
 
     /// The kernel for `shape`, if the query has one.
     pub fn find(&self, shape: &Shape) -> Option<FusedKernel> {
-        let shape = encoding::encode(shape);
-        self.0.iter().find(|fused| fused.shape == shape).map(|fused| fused.kernel)
+        find(&self.0, shape)
     }
+}
+
+fn find(kernels: &[Fused], shape: &Shape) -> Option<FusedKernel> {
+    let shape = encoding::encode(shape);
+    kernels.iter().find(|fused| fused.shape == shape).map(|fused| fused.kernel)
 }
 
 impl std::ops::Deref for FusedKernels {

@@ -140,13 +140,18 @@ impl<'a> Operand<'a> for &'a str {
     }
 }
 
-impl Output for &str {
-    #[inline(always)]
-    fn write(out: &mut Array, _: Type, rows: usize, mut value: impl FnMut(usize) -> Self) {
-        let (codes, strings) = out.reset_text();
-        codes.values.extend_with(rows, |row| strings.push(value(row)));
-    }
+macro_rules! copied_as_text {
+    ($($ty:ty),*) => {$(
+        impl Output for $ty {
+            #[inline(always)]
+            fn write(out: &mut Array, _: Type, rows: usize, mut value: impl FnMut(usize) -> Self) {
+                let (codes, strings) = out.reset_text();
+                codes.values.extend_with(rows, |row| strings.push(value(row).as_ref()));
+            }
+        }
+    )*};
 }
+copied_as_text!(&str, String);
 
 /// Text that is not there yet: a function that writes it into an empty `String`.
 pub struct Written<F>(pub F);

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use snowq_plan::Value;
+use snowq_plan::host::Given;
 
 use super::source::Refused;
 use super::{Schema, Table};
@@ -78,16 +79,22 @@ pub fn compiled<T>(
     kernels: &'static [Fused],
     sources: impl Into<Vec<DynSource>>,
     parameters: impl IntoIterator<Item = Result<Value>>,
+    hosts: impl IntoIterator<Item = Result<Given>>,
 ) -> Query<T> {
     let mut sources = sources.into();
-    let parameters = parameters.into_iter().collect::<Result<_>>().unwrap_or_else(|error| {
-        for source in &mut sources {
-            let refused = Refused { schema: source.schema().clone(), reason: error.to_string() };
-            *source = DynSource::Scannable(Arc::new(refused));
-        }
-        Vec::new()
-    });
-    let query = DynQuery::compiled(plan, kernels, sources, parameters);
+    let hosts = Vec::from_iter(hosts);
+    let given = Vec::from_iter(hosts.iter().map(|host| host.as_ref().ok().cloned()));
+    let refusals = hosts.into_iter().filter_map(Result::err).map(Err);
+    let parameters =
+        parameters.into_iter().chain(refusals).collect::<Result<_>>().unwrap_or_else(|error| {
+            for source in &mut sources {
+                let refused =
+                    Refused { schema: source.schema().clone(), reason: error.to_string() };
+                *source = DynSource::Scannable(Arc::new(refused));
+            }
+            Vec::new()
+        });
+    let query = DynQuery::compiled(plan, kernels, sources, parameters, &given);
     Query { query, row: PhantomData }
 }
 

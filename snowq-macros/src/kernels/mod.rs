@@ -5,6 +5,7 @@
 
 mod expression;
 mod folds;
+pub mod user;
 
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
@@ -42,7 +43,9 @@ pub fn fused(plan: &Plan) -> TokenStream {
 /// each fold, over each type.
 pub fn matrix() -> TokenStream {
     let mut distinct: Vec<(String, TokenStream, Vec<usize>)> = Vec::new();
-    for function in Function::all().filter(|function| function.form != Form::Prepared) {
+    for function in
+        Function::all().filter(|function| !matches!(function.form, Form::Prepared | Form::User))
+    {
         let operand = |(at, &ty): (usize, &Type)| Expr::column(at, &Field::nullable("", ty));
         let call =
             Expr::call(function, function.parameters.iter().enumerate().map(operand).collect());

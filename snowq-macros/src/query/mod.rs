@@ -17,6 +17,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, LitByteStr};
 
 use self::signature::{Function, Interface};
+use crate::kernels::user;
 use crate::mistake::error_type;
 use crate::schema::{self, Description};
 
@@ -98,12 +99,16 @@ fn expand(
     }
     let names = Vec::from_iter(tables.iter().map(|table| table.name.as_str()));
     let query = parse::tokens(function.body.clone(), &names, spans)?;
-    let parameters = Vec::from_iter(interface.parameters.iter().map(|(ident, ty)| Parameter {
-        name: spans.name(ident),
-        ty: ty.ty,
-        nullable: ty.nullable,
-    }));
-    let checked = check::check(&query, tables, &parameters)?;
+    let mut parameters = Vec::new();
+    for (all, is_slice) in [(&interface.parameters, false), (&interface.slices, true)] {
+        parameters.extend(all.iter().map(|(ident, ty)| Parameter {
+            name: spans.name(ident),
+            ty: ty.ty,
+            nullable: ty.nullable,
+            is_slice,
+        }));
+    }
+    let checked = check::check_compiled(&query, tables, &parameters)?;
     let row = result::define(function, &interface.result, &result::columns(&checked)?);
 
     let plan = snowq_plan::rewrite(checked.plan);
@@ -117,13 +122,25 @@ fn expand(
         let (ty, text) = (ty.tokens(Span::call_site()), name.unraw().to_string());
         quote!(<#ty as ::snowq::__private::Parameter>::into_value(#name, #text))
     });
+    let slices = interface.slices.iter().map(|(name, ty)| {
+        let (ty, text) = (ty.tokens(Span::call_site()), name.unraw().to_string());
+        quote!(::snowq::__private::List::given(#name.iter().map(|item| {
+            <#ty as ::snowq::__private::Parameter>::into_value(::core::clone::Clone::clone(item), #text)
+        })))
+    });
+    let [fused, hosts] = ["fused", "hosts"].map(|name| Ident::new(name, Span::mixed_site()));
+    let adapters = checked.calls.iter().map(|call| user::adapter(call, spans));
+    let functions = checked.calls.iter().map(|call| user::given(call, &fused));
     let Function { attributes, visibility, .. } = function;
     let signature = function.rust_signature();
     Ok(quote! {
         #row
         #(#attributes)*
         #visibility #signature {
-            ::snowq::__private::compiled(#bytes, #kernels, [#(#sources),*], [#(#values),*])
+            #(#adapters)*
+            let #fused = #kernels;
+            let #hosts = [#(#slices,)* #(::core::result::Result::Ok(#functions)),*];
+            ::snowq::__private::compiled(#bytes, #fused, [#(#sources),*], [#(#values),*], #hosts)
         }
     })
 }

@@ -32,6 +32,8 @@ pub struct Interface {
     /// Each source, with the struct of its rows.
     pub sources: Vec<(Ident, syn::Path)>,
     pub parameters: Vec<(Ident, RustType)>,
+    /// Each parameter that is a slice, with the type of its items.
+    pub slices: Vec<(Ident, RustType)>,
     /// The struct to define.
     pub result: Ident,
 }
@@ -48,7 +50,7 @@ impl Function {
         {
             return Err(Error::new(span, "a query is a plain `fn`; remove this word"));
         }
-        let (mut sources, mut parameters) = (Vec::new(), Vec::new());
+        let (mut sources, mut parameters, mut slices) = (Vec::new(), Vec::new(), Vec::new());
         for input in &signature.inputs {
             let FnArg::Typed(input) = input else {
                 let message = "a query cannot be a method; move it out of the `impl`";
@@ -60,6 +62,9 @@ impl Function {
             };
             match source_row(&input.ty) {
                 Some(row) => sources.push((ident.clone(), row_path(&row)?)),
+                None if let Some(item) = slice_item(&input.ty) => {
+                    slices.push((ident.clone(), RustType::of_parameter(item)?));
+                }
                 None => parameters.push((ident.clone(), RustType::of_parameter(&input.ty)?)),
             }
         }
@@ -81,7 +86,7 @@ impl Function {
             );
             return Err(Error::new(result.span(), message));
         }
-        Ok(Interface { sources, parameters, result: result.clone() })
+        Ok(Interface { sources, parameters, slices, result: result.clone() })
     }
 
     /// The `Name` of `-> Query<Name>`.
@@ -133,6 +138,16 @@ fn source_row(ty: &syn::Type) -> Option<syn::Type> {
             argument_of("Source", &syn::parse2(quote::quote!(#bounds)).ok()?).cloned()
         }
         ty => argument_of("Source", ty).cloned(),
+    }
+}
+
+/// The `T` of `&[T]` or `Vec<T>`.
+fn slice_item(ty: &syn::Type) -> Option<&syn::Type> {
+    match bare(ty) {
+        syn::Type::Reference(to) if let syn::Type::Slice(slice) = bare(&to.elem) => {
+            Some(&slice.elem)
+        }
+        ty => argument_of("Vec", ty),
     }
 }
 

@@ -73,7 +73,7 @@ impl Grouping {
         match &mut expr.kind {
             ExprKind::Column(at) => *at = at.checked_sub(self.width).ok_or(*at)?,
             ExprKind::Call(_, arguments) => arguments.iter_mut().try_for_each(|a| self.lower(a))?,
-            ExprKind::Literal(_) | ExprKind::Parameter(..) => {}
+            ExprKind::Literal(_) | ExprKind::Parameter(..) | ExprKind::Host(_) => {}
         }
         Ok(())
     }
@@ -130,7 +130,12 @@ impl Checker<'_> {
             let mut value = self.expr(&output.value, &mut place)?;
             grouping.lower(&mut value).map_err(|column| {
                 let used = grouping.uses.iter().rfind(|(position, _)| *position == column);
-                ungrouped(&input.columns[column].field, used.map_or(output.name.location, |u| u.1))
+                let location = used.map_or(output.name.location, |u| u.1);
+                let mistake = ungrouped(&input.columns[column].field, location);
+                Diagnostic {
+                    hint: super::host::misspelt_aggregate(&output.value).or(mistake.hint),
+                    ..mistake
+                }
             })?;
             scope.columns.push(Column::computed(&output.name, &value));
             columns.push(value);

@@ -5,6 +5,7 @@ use super::narrow::narrow;
 use super::{Result, dates, text};
 use crate::definition::{self, Name, SPANS, compares, operator};
 use crate::diagnostic::{quoted, suggest};
+use crate::signature::UNNAMED;
 use crate::{Diagnostic, Expr, ExprKind, Function, Location, Type, Value};
 
 /// Functions of SQL, Polars and `Option`, each with what to do here.
@@ -38,7 +39,7 @@ const HABITS: &[(&[&str], &str)] = &[
 ];
 
 fn overloads(name: &str) -> impl Iterator<Item = Function> {
-    Function::all().filter(move |function| function.name == name)
+    Function::all().filter(move |function| function.name == name && name != UNNAMED)
 }
 
 /// Whether a scalar function has this name and number of arguments.
@@ -56,17 +57,37 @@ pub fn exists(Name { text, location }: &Name) -> Result<()> {
             format!("`{text}` takes one count, and is added to a date or subtracted from one");
         return Err(Diagnostic::new(*location, message).hint(format!("write `x + {text}(3)`")));
     }
-    let habit = HABITS.iter().find(|(names, _)| names.contains(&text.to_lowercase().as_str()));
-    let hint = habit.map(|(_, hint)| (*hint).to_owned()).unwrap_or_else(|| {
-        let scalars = Function::all().map(|function| function.name);
-        let mut known = Vec::from_iter(scalars.filter(|name| operator(name).is_none()));
-        known.extend(aggregate_names().chain(super::window::window_names()).chain(SPANS));
+    let message = format!("there is no function named {}", quoted(text));
+    Err(Diagnostic::new(*location, message).hint(advice(text)))
+}
+
+/// What to write for a function that another language has under this name.
+pub fn habit(name: &str) -> Option<&'static str> {
+    let name = name.to_lowercase();
+    HABITS.iter().find(|(names, _)| names.contains(&name.as_str())).map(|(_, hint)| *hint)
+}
+
+/// The name of every function that is written by its name.
+fn names() -> impl Iterator<Item = &'static str> {
+    let scalars = Function::all().map(|function| function.name);
+    let scalars = scalars.filter(|&name| name != UNNAMED && operator(name).is_none());
+    scalars.chain(aggregate_names()).chain(super::window::window_names()).chain(SPANS)
+}
+
+/// Whether the language gives a meaning to a call with this name.
+#[cfg(feature = "parse")]
+pub fn is_built_in(name: &str) -> bool {
+    names().chain(["col", "Some", "using", "desc"]).any(|known| known == name)
+}
+
+/// The hint for a call of `unknown`.
+pub fn advice(unknown: &str) -> String {
+    habit(unknown).map(str::to_owned).unwrap_or_else(|| {
+        let mut known = Vec::from_iter(names());
         known.sort_unstable();
         known.dedup();
-        suggest(text, "functions", known)
-    });
-    let message = format!("there is no function named {}", quoted(text));
-    Err(Diagnostic::new(*location, message).hint(hint))
+        suggest(unknown, "functions", known)
+    })
 }
 
 /// The call of `name` on `arguments`, which are the checked forms of `written`.

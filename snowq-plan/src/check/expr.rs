@@ -4,7 +4,7 @@ use super::aggregate::{Grouping, is_aggregate};
 use super::scope::Scope;
 use super::window::window_names;
 use super::{Checker, Named, Result, call, named_like_a_column};
-use crate::definition::{self, MAX_DEPTH, Name, Output, Reference};
+use crate::definition::{self, MAX_DEPTH, Name, Output, Reference, UserFunction};
 use crate::diagnostic::quoted;
 use crate::{Diagnostic, Expr, Location};
 
@@ -48,6 +48,14 @@ impl Checker<'_> {
         let checked = match expr {
             definition::Expr::Literal(value, _) => Expr::literal(value.clone()),
             definition::Expr::Reference(reference) => self.reference(reference, place)?,
+            definition::Expr::Call(name, arguments)
+                if let Some(function) = UserFunction::named(&name.text) =>
+            {
+                self.user_call(name, function, arguments, place)?
+            }
+            definition::Expr::Call(_, arguments) if let Some(slice) = self.slice_of(expr) => {
+                self.slice_contains(slice, &arguments[1], place)?
+            }
             definition::Expr::Call(name, _) if window_names().any(|known| known == name.text) => {
                 self.window_call(expr, place)?
             }
@@ -80,6 +88,9 @@ impl Checker<'_> {
         let value = match (column, named) {
             (Some(_), Some((scalar, Named::Scalar(_)))) => return Err(named_like_a_column(scalar)),
             (Some(column), _) => column,
+            (None, Some((_, Named::Scalar(slice)))) if slice.as_host().is_some() => {
+                return Err(super::host::not_a_value(name));
+            }
             (None, Some((_, Named::Scalar(value)))) => value.clone(),
             (None, _) => self.scalar(reference)?.ok_or_else(|| self.unknown(reference, place))?,
         };

@@ -183,7 +183,8 @@ fn key(values: [Expr; 2], location: Location, place: &str) -> Result<[Expr; 2]> 
 /// Keys are computed before any pair is tested, and such a row must not be an error.
 fn guarded(key: Expr, earlier: &[Expr], is_own: impl Fn(usize) -> bool) -> Expr {
     let is_guard = |term: &&Expr| {
-        !term.is_fallible() && !term.any(&mut |part| part.as_column().is_some_and(|at| !is_own(at)))
+        (!term.is_fallible() || key.calls_user())
+            && !term.any(&mut |part| part.as_column().is_some_and(|at| !is_own(at)))
     };
     match joined("and", earlier.iter().filter(is_guard).cloned().collect()) {
         Some(guard) if key.is_fallible() => {

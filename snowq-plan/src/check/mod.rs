@@ -11,6 +11,7 @@ mod count_distinct;
 mod dates;
 mod expr;
 mod extension;
+mod host;
 mod join;
 mod lets;
 mod narrow;
@@ -25,13 +26,14 @@ mod window_plan;
 #[cfg(feature = "parse")]
 pub(crate) use self::aggregate::aggregate_names;
 #[cfg(feature = "parse")]
-pub(crate) use self::call::is_scalar;
+pub(crate) use self::call::{advice, habit, is_built_in, is_scalar};
 pub use self::extension::Extension;
 use self::lets::Scalars;
 use self::rows::Rows;
 use self::scope::Scope;
 use crate::definition::{Chain, MAX_NESTED_CHAINS, MAX_SIZE, MAX_STEPS, Name, Query};
 use crate::diagnostic::{quoted, suggest};
+use crate::host::{Host, UserCall};
 use crate::{
     Diagnostic, Expr, ExprKind, Location, Node, Plan, Schema, Type, Value, inline_single_uses,
 };
@@ -65,6 +67,8 @@ pub struct Parameter {
     pub ty: Type,
     /// Whether it may be null.
     pub nullable: bool,
+    /// Whether it is a slice of such values.
+    pub is_slice: bool,
 }
 
 /// A query with no mistake in it.
@@ -74,6 +78,8 @@ pub struct Checked {
     pub plan: Plan,
     /// Where each column of the result got its name.
     pub origins: Vec<Location>,
+    /// The user's functions that it calls, in the order of their indices.
+    pub calls: Vec<UserCall>,
 }
 
 /// Checks `query`, and stops at its first mistake.
@@ -90,17 +96,42 @@ pub fn check_extended(
     parameters: &[Parameter],
     extensions: &[&dyn Extension],
 ) -> Result<Checked> {
-    let mut checker =
-        Checker { tables, extensions, parameters: parameters.len(), ..Checker::default() };
-    for (position, Parameter { name, ty, nullable }) in parameters.iter().enumerate() {
-        let kind = ExprKind::Parameter(position, Value::Null);
-        checker.names.push((name, Named::Scalar(Expr { kind, ty: *ty, nullable: *nullable })));
+    run(Checker { tables, extensions, ..Checker::default() }, query, parameters)
+}
+
+/// As [`check`], for a query that is compiled as Rust, and so may call the user's functions.
+pub fn check_compiled(
+    query: &Query,
+    tables: &[Table],
+    parameters: &[Parameter],
+) -> Result<Checked> {
+    run(Checker { tables, calls: Some(Vec::new()), ..Checker::default() }, query, parameters)
+}
+
+fn run<'a>(
+    mut checker: Checker<'a>,
+    query: &'a Query,
+    parameters: &'a [Parameter],
+) -> Result<Checked> {
+    for &Parameter { ref name, ty, nullable, is_slice } in parameters {
+        let value = if is_slice {
+            checker.slices += 1;
+            Host::leaf(&name.text, checker.slices - 1, ty, false)
+        } else {
+            checker.parameters += 1;
+            Expr { kind: ExprKind::Parameter(checker.parameters - 1, Value::Null), ty, nullable }
+        };
+        checker.names.push((name, Named::Scalar(value)));
     }
     query.lets.iter().try_for_each(|binding| checker.bind(binding))?;
     let rows = checker.chain(&query.chain)?.settled()?;
     let Rows { plan, scope, .. } = checker.with_scalars(rows)?;
     let origins = scope.columns.iter().map(|column| column.origin).collect();
-    Ok(Checked { plan: inline_single_uses(plan), origins })
+    Ok(Checked {
+        plan: inline_single_uses(plan),
+        origins,
+        calls: checker.calls.unwrap_or_default(),
+    })
 }
 
 /// What a parameter or a `let` stands for.
@@ -128,6 +159,10 @@ struct Checker<'a> {
     /// The parameters so far, with those that stand for the columns of `scalars`.
     parameters: usize,
     scalars: Vec<Scalars>,
+    /// The parameters that are slices, which are counted apart.
+    slices: usize,
+    /// The user's functions so far, if the query may call any.
+    calls: Option<Vec<UserCall>>,
     /// The shared chains so far.
     shared: usize,
     /// The window functions of the step being checked, if it is one that can have any.

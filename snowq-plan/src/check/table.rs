@@ -60,6 +60,11 @@ impl Checker<'_> {
     ) -> Result<Expr> {
         let count = self.expr(written, &mut Place::row(scope, &[]))?;
         let (problem, hint) = match &count {
+            _ if count.calls_user() => {
+                let message = format!("`{step}` cannot take a call of a Rust function");
+                return Err(Diagnostic::new(written.location(), message)
+                    .hint("pass its result as a parameter"));
+            }
             _ if !count.is_constant() => {
                 ("cannot depend on a column".to_owned(), "give it a number or a parameter")
             }

@@ -5,11 +5,15 @@ use syn::{BinOp, UnOp};
 
 use super::{Parser, Result, bare, depth, ident, span_of};
 use crate::Diagnostic;
-use crate::check::{aggregate_names, is_scalar};
+use crate::check::{advice, aggregate_names, habit, is_built_in, is_scalar};
 use crate::definition::{Expr, MAX_DEPTH, Name, Reference, SPANS, operator};
 
 /// The scalar functions that are written `f(x)`. The rest are methods.
 const FREE_FUNCTIONS: [&str; 2] = ["date", "timestamp"];
+
+/// How a function of the user's is called.
+const OWN: &str =
+    "in a `#[query]`, call a Rust function with its result's type, as in `f(x) as f64`";
 
 impl Parser<'_> {
     pub(super) fn expr(&mut self, expr: &syn::Expr) -> Result<Expr> {
@@ -157,6 +161,9 @@ impl Parser<'_> {
     }
 
     fn cast(&mut self, cast: &syn::ExprCast) -> Result<Expr> {
+        if let Some(call) = self.user_call(cast)? {
+            return Ok(call);
+        }
         let mut ty = &*cast.ty;
         while let syn::Type::Group(group) = ty {
             ty = &group.elem;
@@ -177,8 +184,7 @@ impl Parser<'_> {
 
     fn function(&mut self, call: &syn::ExprCall) -> Result<Expr> {
         let Some(function) = ident(&call.func) else {
-            let hint = "call it outside and pass its result as a parameter";
-            return self.refuse(span_of(&call.func), "a query cannot call this function", hint);
+            return self.refuse(span_of(&call.func), "this is not a built-in function", OWN);
         };
         let name = self.spans.name(function);
         let mut arguments = self.arguments(&call.args)?;
@@ -190,6 +196,19 @@ impl Parser<'_> {
                 let rest = if arguments.len() > 1 { ".." } else { "" };
                 Err(Diagnostic::new(name.location, format!("`{text}` is a method"))
                     .hint(format!("write `x.{text}({rest})`")))
+            }
+            text if !is_built_in(text)
+                && operator(text).is_none()
+                && habit(text).is_none()
+                && text != "asc" =>
+            {
+                let hint = if advice(text).ends_with('?') {
+                    format!("{} Or else {OWN}", advice(text))
+                } else {
+                    OWN.to_owned()
+                };
+                Err(Diagnostic::new(name.location, format!("there is no function named `{text}`"))
+                    .hint(hint))
             }
             _ => Ok(Expr::Call(name, arguments)),
         }

@@ -12,6 +12,7 @@ mod strings;
 mod syntax;
 #[cfg(feature = "text")]
 mod text;
+mod user;
 
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
@@ -25,14 +26,18 @@ use crate::{Diagnostic, Location};
 type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// The span of each [`Location`] in a definition.
-#[derive(Debug, Default)]
-pub struct Spans(Vec<Span>);
+#[derive(Default)]
+pub struct Spans {
+    spans: Vec<Span>,
+    /// The path in each call of a user's function.
+    paths: Vec<(Location, syn::Path)>,
+}
 
 impl Spans {
     /// A new location for `span`.
     pub fn add(&mut self, span: Span) -> Location {
-        self.0.push(span);
-        Location(self.0.len() - 1)
+        self.spans.push(span);
+        Location(self.spans.len() - 1)
     }
 
     /// The name that `ident` spells.
@@ -40,9 +45,14 @@ impl Spans {
         Name { text: ident.unraw().to_string(), location: self.add(ident.span()) }
     }
 
+    /// The path of the user's function that is called at `location`.
+    pub fn path(&self, location: Location) -> Option<&syn::Path> {
+        self.paths.iter().find(|(known, _)| *known == location).map(|(_, path)| path)
+    }
+
     /// The span that `location` was made for.
     pub fn get(&self, location: Location) -> Span {
-        self.0.get(location.0).copied().unwrap_or_else(Span::call_site)
+        self.spans.get(location.0).copied().unwrap_or_else(Span::call_site)
     }
 }
 

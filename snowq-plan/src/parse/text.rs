@@ -32,7 +32,7 @@ impl Parsed {
     }
 
     fn new(query: Result<Query>, spans: &Spans) -> Self {
-        Parsed { query, ranges: spans.0.iter().map(Span::byte_range).collect() }
+        Parsed { query, ranges: spans.spans.iter().map(Span::byte_range).collect() }
     }
 }
 

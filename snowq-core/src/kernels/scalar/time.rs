@@ -26,7 +26,7 @@ pub fn timestamp_of(date: i64) -> Lane<i64> {
 }
 
 #[inline(always)]
-fn in_range(timestamp: i64) -> Lane<i64> {
+pub(crate) fn in_range(timestamp: i64) -> Lane<i64> {
     Lane::checked((timestamp, !MICROS.contains(&timestamp)), Fault::TimeOutOfRange)
 }
 
