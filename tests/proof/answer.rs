@@ -139,6 +139,7 @@ fn words(fault: Fault) -> &'static str {
         Fault::DivisionByZero => "integer division by zero",
         Fault::TimeOutOfRange => "out of range",
         Fault::NoSuchDate => "no such date",
-        Fault::NotInFormat => "not a date of this format",
+        Fault::NotInFormat => "cannot be parsed",
+        Fault::BadPattern => "invalid regular expression",
     }
 }

@@ -42,6 +42,7 @@ impl Exprs<'_> {
                 self.function(ty, depth)
             }
             (Type::Bool, _) => Term::new(self.condition(depth), ty, Width::default()),
+            (Type::Int64 | Type::Double, 8) => self.method(ty, depth),
             (Type::Int64 | Type::Double, 2) => self.cast(ty, depth),
             (Type::Int64 | Type::Double, _) => self.arithmetic(ty, depth),
             _ => self.leaf(ty),
@@ -57,7 +58,7 @@ impl Exprs<'_> {
     }
 
     /// Two terms whose common type is `ty`.
-    fn pair(&mut self, ty: Type, depth: u32) -> [Term; 2] {
+    pub fn pair(&mut self, ty: Type, depth: u32) -> [Term; 2] {
         let other = if ty == Type::Double { pick(self.rng, &TYPES[..2]) } else { ty };
         let other_depth = self.rng.u32(..=depth);
         let mut pair = [self.of(ty, depth), self.of(other, other_depth)];

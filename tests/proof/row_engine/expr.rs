@@ -7,7 +7,7 @@ use snowq::plan::{Type, Value};
 
 use super::function::{self, Binary, Strict, Unary, wider};
 use super::names::{Label, find};
-use super::{Columns, Fault, Row, text, time};
+use super::{Columns, Fault, Row, number, text, time};
 
 /// An expression whose names are resolved.
 #[derive(Clone)]
@@ -42,9 +42,19 @@ impl Typed {
         Typed::new(value.ty(), Form::Literal(value))
     }
 
-    pub fn call(name: &str, arguments: Vec<Typed>) -> Self {
+    pub fn call(name: &str, mut arguments: Vec<Typed>) -> Self {
+        if let ("min" | "max", [a, b]) = (name, &arguments[..]) {
+            let ty = wider(a.ty, b.ty);
+            arguments = arguments.into_iter().map(|argument| argument.widened(ty)).collect();
+        }
+        if let ("parse" | "try_parse", [_, target]) = (name, &arguments[..]) {
+            let Form::Literal(target) = &*target.form else { panic!("a type is written out") };
+            let (ty, meaning) = text::parser(name, target);
+            return Typed::new(ty, Form::Strict(meaning, arguments));
+        }
         let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty));
-        if let Some((ty, meaning)) = text::function(name).or_else(|| time::function(name, &types)) {
+        let strict = text::function(name).or_else(|| time::function(name, &types));
+        if let Some((ty, meaning)) = strict.or_else(|| number::function(name, &types)) {
             return Typed::new(ty, Form::Strict(meaning, arguments));
         }
         let mut arguments = arguments.into_iter();

@@ -9,6 +9,7 @@ mod expr;
 mod function;
 mod join;
 mod names;
+mod number;
 mod statistics;
 mod step;
 mod table;
@@ -44,6 +45,7 @@ pub enum Fault {
     TimeOutOfRange,
     NoSuchDate,
     NotInFormat,
+    BadPattern,
 }
 
 /// Why a query has no result.

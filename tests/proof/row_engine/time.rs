@@ -18,10 +18,8 @@ pub fn function(name: &str, types: &[Type]) -> Option<(Type, Strict)> {
         ("date", [_]) => (Type::Date, |a| store(civil(&a[0]), Type::Date)),
         ("date", _) => (Type::Date, from_parts),
         ("timestamp", _) => (Type::Timestamp, |a| store(civil(&a[0]), Type::Timestamp)),
-        ("parse_date", _) => (Type::Date, |a| {
-            let [Value::String(text), Value::String(format)] = a else { panic!("{a:?}") };
-            store(Date::strptime(format, text).or(Err(Fault::NotInFormat))?.into(), Type::Date)
-        }),
+        ("parse_date", _) => (Type::Date, parse_date),
+        ("try_parse_date", _) => (Type::Date, |a| parse_date(a).or(Ok(Value::Null))),
         ("sub", [Type::Date, _]) => {
             (Type::Int64, |a| Ok(Int64(civil(&a[0]).duration_since(civil(&a[1])).as_hours() / 24)))
         }
@@ -53,7 +51,12 @@ pub fn civil(value: &Value) -> DateTime {
     }
 }
 
-fn store(time: DateTime, ty: Type) -> Outcome {
+fn parse_date(arguments: &[Value]) -> Outcome {
+    let [Value::String(text), Value::String(format)] = arguments else { panic!("{arguments:?}") };
+    store(Date::strptime(format, text).or(Err(Fault::NotInFormat))?.into(), Type::Date)
+}
+
+pub fn store(time: DateTime, ty: Type) -> Outcome {
     if ty == Type::Date {
         return Ok(Value::Date(time.date().duration_since(EPOCH.date()).as_hours() / 24));
     }
