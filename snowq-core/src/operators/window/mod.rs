@@ -56,7 +56,9 @@ pub(super) fn create(
             let rows = Arc::new(Rows { schema, table, batch, results, places });
             return Ok(SourceOperator::opened(Reader { rows, unread: 0..0 }, slot));
         };
-        let ranks = compute(&WindowFunction::Rank(rank))?;
+        let bounded = WindowFunction::Rank(rank);
+        let known = window.functions.iter().position(|function| *function == bounded);
+        let ranks = known.map_or_else(|| compute(&bounded), |at| Ok(results[at].clone()))?;
         let table = top::winners(schema, &batch, &partitions, &results, &ranks, count);
         let columns = Vec::from_iter(0..table.schema().len());
         Ok(scan::of_table(table, &columns, slot))

@@ -20,6 +20,8 @@ pub(super) struct Partitions {
     rows: Buffer<u32>,
     /// The first position of each partition, then the number of rows.
     starts: Vec<u32>,
+    /// Whether each row is at the position of its number.
+    is_in_order: bool,
 }
 
 impl Partitions {
@@ -37,16 +39,24 @@ impl Partitions {
             )
         });
         let starts = [&[0][..], &later.concat(), &[rows.len() as u32]].concat();
-        Partitions { rows, starts }
+        Partitions { is_in_order: rows.is_sorted(), rows, starts }
     }
 
     pub fn rows(&self) -> &[u32] {
         &self.rows
     }
 
+    /// Overwrites `out` with the values of `column` at `positions`.
+    pub fn fetch(&self, column: &Column, positions: Range<usize>, out: &mut Column) {
+        match self.is_in_order {
+            true => out.lend(column, positions),
+            false => out.overwrite().gather(column, Some(&self.rows[positions])),
+        }
+    }
+
     /// The position of each row, unless that is its number.
     pub fn places(self, ctx: &ExecutionContext) -> Option<Buffer<u32>> {
-        if self.rows.is_sorted() {
+        if self.is_in_order {
             return None;
         }
         let mut places = Buffer::filled(self.rows.len(), 0u32);

@@ -37,8 +37,7 @@ impl<'a> Measure<'a> {
     pub fn slide(&self, batch: &Batch, frame: &Frame<'_>, task: Range<usize>) -> Column {
         let span = frame.span(task.clone());
         let values = &mut Column::default();
-        let rows = &frame.partitions.rows()[span.clone()];
-        values.overwrite().gather(super::read(batch, self.value), Some(rows));
+        frame.partitions.fetch(super::read(batch, self.value), span.clone(), values);
         let batch = Batch::unchecked(span.len(), vec![values.clone()]);
         let key = SortKey { column: 0, descending: false };
         let sorted = Order::new(&batch, &[key]).first_rows(span.len(), span.len());

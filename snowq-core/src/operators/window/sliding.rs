@@ -97,10 +97,9 @@ impl Slider<'_> {
             accumulator.merge(prefixes, &[1], results, &[last as u32]);
         }
 
-        let rows = &frame.partitions.rows()[span.clone()];
         let columns = input.start(batch.columns().len(), len);
         for &at in &folds.columns {
-            columns[at].overwrite().gather(&batch.columns()[at], Some(rows));
+            frame.partitions.fetch(&batch.columns()[at], span.clone(), &mut columns[at]);
         }
         if len > 0 {
             program.run(input).map_err(|failure| failure.error)?;

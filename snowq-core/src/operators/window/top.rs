@@ -16,6 +16,7 @@ use crate::exec::{self, ExecutionContext, Operator, Pipeline, Share, Slot};
 use crate::kernels::order_key;
 use crate::keys::{ByteKeys, KeyLayout, KeyTable, Keys};
 use crate::operators::sort;
+use crate::simd;
 
 /// Past this many winners in a partition, noting the best costs more than sorting.
 const MOST_WINNERS: i64 = 512;
@@ -74,35 +75,48 @@ struct Best {
     scores: Buffer<i64>,
     count: usize,
     is_dense: bool,
-    /// Whether a row that ties with the greatest loses, since it comes later.
-    ties_lose: bool,
+    /// 1 if a row that ties with the greatest loses, since it comes later, else 0.
+    margin: i64,
+    /// For each partition, the greatest score that a new row can win with.
+    limits: Buffer<i64>,
+    fetched: Buffer<i64>,
+    mask: Buffer<u64>,
 }
 
 impl Best {
-    #[inline(always)]
-    fn limit(scores: &[i64], count: usize, id: u32) -> i64 {
-        scores.get(id as usize * count).copied().unwrap_or(i64::MAX)
+    fn grow(&mut self, partitions: usize) {
+        self.scores.resize(partitions.min(MOST_VALUES / self.count) * self.count, i64::MAX);
+        self.limits.resize(partitions, i64::MAX);
     }
 
-    /// Sets `rows` to those whose score is at most their partition's limit, less `margin`.
-    fn test(&self, ids: &[u32], scores: &[i64], margin: i64, rows: &mut Buffer<u32>) {
-        rows.resize_for_overwrite(ids.len());
-        let (best, count, out, mut kept) = (&self.scores[..], self.count, &mut rows[..], 0);
-        for ((&id, &score), row) in ids.iter().zip(scores).zip(0..) {
-            let limit = Best::limit(best, count, id);
-            out[kept] = row;
-            kept += usize::from(
-                (i128::from(score) + i128::from(margin) <= limit.into()) | (limit == i64::MAX),
-            );
-        }
-        rows.truncate(kept);
+    /// Sets `rows` to those that can win. Rows that `are_noted` may have set their own limit.
+    fn test(&mut self, ids: &[u32], scores: &[i64], are_noted: bool, rows: &mut Buffer<u32>) {
+        let (limits, margin) = (&self.limits[..], if are_noted { self.margin } else { 0 });
+        // No store and no branch depends on a limit, so the cache misses overlap.
+        self.fetched.clear();
+        self.fetched.extend_mapped(limits, Some(ids), move |limit| limit.saturating_add(margin));
+        let (fetched, mask) = (&self.fetched[..], &mut self.mask);
+        mask.clear();
+        simd::vectorize(
+            #[inline(always)]
+            || {
+                for (limits, scores) in fetched.chunks(64).zip(scores.chunks(64)) {
+                    let wins = limits.iter().zip(scores).map(|(limit, score)| score <= limit);
+                    mask.push(
+                        wins.enumerate().fold(0, |word, (at, wins)| word | u64::from(wins) << at),
+                    );
+                }
+            },
+        );
+        let count = simd::count_ones(&self.mask);
+        rows.resize_for_overwrite(count + 64);
+        simd::positions(&self.mask, rows);
+        rows.truncate(count);
     }
 
     #[inline(always)]
-    fn note(&mut self, id: u32, score: i64) {
-        let Some(best) =
-            self.scores.get_mut(id as usize * self.count..(id as usize + 1) * self.count)
-        else {
+    fn note(&mut self, id: usize, score: i64) {
+        let Some(best) = self.scores.get_mut(id * self.count..(id + 1) * self.count) else {
             return;
         };
         if self.is_dense && best.binary_search_by(|other| score.cmp(other)).is_ok() {
@@ -114,6 +128,7 @@ impl Best {
             (best[at - 1], held) = (best[at].max(held), best[at].min(held));
         }
         best[best.len() - 1] = held;
+        self.limits[id] = best[0].saturating_sub(self.margin * i64::from(best[0] < i64::MAX));
     }
 }
 
@@ -145,29 +160,24 @@ impl Worker {
         let keys =
             window.partition.iter().zip(of_keys).map(|(&at, scratch)| working(batch, at, scratch));
         let partitions = numbering.number(layout, &Vec::from_iter(keys), len, ids);
-        best.scores.resize(partitions.min(MOST_VALUES / best.count) * best.count, i64::MAX);
+        best.grow(partitions);
         scores.clear();
         match order {
             Some(order) => order.score(working(batch, order.key.column, &mut own[0]), len, scores),
             None => scores.resize(len, 0),
         }
-        best.test(ids, scores, best.ties_lose.into(), rows);
-        rows.iter().for_each(|&row| best.note(ids[row as usize], scores[row as usize]));
-        let (all, mut count) = (&best.scores[..], 0);
-        for at in 0..rows.len() {
-            let row = rows[at];
-            rows[count] = row;
-            count += usize::from(
-                scores[row as usize] <= Best::limit(all, best.count, ids[row as usize]),
-            );
-        }
-        rows.truncate(count);
+        best.test(ids, scores, false, rows);
+        rows.iter()
+            .for_each(|&row| simd::prefetch(&best.scores, ids[row as usize] as usize * best.count));
+        rows.iter().for_each(|&row| best.note(ids[row as usize] as usize, scores[row as usize]));
         kept.ids.extend_mapped(ids, Some(rows), |id| id);
         kept.scores.extend_mapped(scores, Some(rows), |score| score);
         if let Some(selected) = batch.rows() {
             rows.iter_mut().for_each(|row| *row = selected[*row as usize]);
         }
-        for (own, column) in kept.columns.iter_mut().zip(batch.columns()).filter(|_| count > 0) {
+        for (own, column) in
+            kept.columns.iter_mut().zip(batch.columns()).filter(|_| !rows.is_empty())
+        {
             own.overwrite().append(column, batch.physical_len(), Some(rows), 0);
         }
     }
@@ -182,7 +192,7 @@ impl Worker {
 
     fn drop_losers(&mut self) {
         let Worker { best, kept, rows, .. } = self;
-        best.test(&kept.ids, &kept.scores, 0, rows);
+        best.test(&kept.ids, &kept.scores, true, rows);
         kept.tasks
             .iter_mut()
             .for_each(|(_, end)| *end = rows.partition_point(|&row| (row as usize) < *end));
@@ -257,9 +267,10 @@ pub(super) fn candidates(
         is_prefix: schema[key.column].ty == Type::String && facts[key.column].dictionary.is_none(),
     });
     let is_exact = window.order.len() < 2 && order.as_ref().is_none_or(|order| !order.is_prefix);
+    let slots = layout.slots().filter(|slots| slots * count <= rows.min(MOST_VALUES));
     let worker = |_| Worker {
-        numbering: match (layout.slots(), layout.bits()) {
-            (Some(slots), _) if slots * count <= rows.min(MOST_VALUES) => Box::new(Direct(slots)),
+        numbering: match (slots, layout.bits()) {
+            (Some(slots), _) => Box::new(Direct(slots)),
             (_, Some(..=64)) => Box::<Hashed<Buffer<i64>>>::default(),
             (_, Some(..=128)) => Box::<Hashed<Buffer<u128>>>::default(),
             _ => Box::<Hashed<ByteKeys>>::default(),
@@ -268,7 +279,10 @@ pub(super) fn candidates(
             scores: Buffer::new(),
             count,
             is_dense: rank == Rank::Dense,
-            ties_lose: is_exact && rank == Rank::RowNumber,
+            margin: (is_exact && rank == Rank::RowNumber).into(),
+            limits: Buffer::new(),
+            fetched: Buffer::new(),
+            mask: Buffer::new(),
         },
         kept: Kept {
             columns: schema.iter().map(|field| Array::new(field.ty).into()).collect(),
@@ -276,7 +290,7 @@ pub(super) fn candidates(
             scores: Buffer::new(),
             tasks: Vec::new(),
         },
-        room: 1 << 18,
+        room: 1 << 19,
         scratch: vec![Column::default(); 1 + window.partition.len()],
         ids: Buffer::new(),
         scores: Buffer::new(),
@@ -295,6 +309,16 @@ pub(super) fn candidates(
     })?;
 
     let _timer = ctx.timer(slot);
+    if let (Some(slots), [own, others @ ..]) = (slots, &mut workers[..]) {
+        // The workers number partitions alike, so each can use what all have found.
+        own.best.grow(slots);
+        for (id, scores) in
+            others.iter().flat_map(|other| other.best.scores.chunks(count).enumerate())
+        {
+            scores.iter().for_each(|&score| own.best.note(id, score));
+        }
+        others.iter_mut().for_each(|other| other.best.limits.clone_from(&own.best.limits));
+    }
     ctx.map(workers.iter_mut().collect(), Worker::drop_losers);
     let mut pieces = Vec::new();
     for Kept { columns, tasks, .. } in workers.iter().map(|worker| &worker.kept) {
