@@ -180,3 +180,37 @@ fn a_column_is_a_slice_of_its_field() {
         assert_eq!(matches!(columns.weight(), Cow::Borrowed(_)), len == 5);
     }
 }
+
+#[test]
+fn schemas_and_queries_come_from_another_crate() {
+    use other_crate::Part as Stocked;
+
+    #[snowq::query]
+    fn orders(scarce: Source<other_crate::Scarce>, parts: Source<Stocked>) -> Query<Order> {
+        scarce.join(parts, using(name)).select(name, missing, left)
+    }
+
+    let parts = [("bolt", 3), ("nut", 50)].map(|(name, left)| Stocked { name: name.into(), left });
+    let found = orders(other_crate::scarce(&parts, 10), &parts).to_vec().unwrap();
+    assert_eq!(found, [Order { name: "bolt".to_owned(), missing: 7, left: 3 }]);
+    assert_eq!(*Table::from_iter(parts).columns().left(), [3, 50]);
+}
+
+#[test]
+fn a_result_shares_the_columns_that_pass_through_whole() {
+    #[snowq::query]
+    fn doubled(items: Source<Item>) -> Query<Doubled> {
+        items.select(weight, twice = id * 2, r#type, again = weight)
+    }
+
+    let items = items(270_000);
+    let table = Table::from(&items[..]);
+    let result = doubled(&table).collect().unwrap();
+    let expected =
+        |Item { id, r#type, weight }| Doubled { weight, twice: id * 2, r#type, again: weight };
+    assert!(result.rows().eq(items.into_iter().map(expected)));
+    let start = |table: &snowq::DynTable, at: usize| {
+        table.blocks()[0].columns()[at].values::<f64>().as_ptr()
+    };
+    assert_eq!(start(result.as_dyn(), 0), start(table.as_dyn(), 2));
+}

@@ -7,16 +7,16 @@ use snowq_plan::Schema;
 
 use crate::Result;
 use crate::data::Batch;
-use crate::exec::{BoxedOperator, ExecutionContext};
+use crate::exec::{BoxedOperator, ExecutionContext, ReadAhead};
 
 /// The batches of a running query, in order. None is empty, and none follows an error.
 ///
-/// Rows stream on the caller's thread, while a step that needs all its input, such as a grouping,
-/// reads that on every thread. Dropping this closes the query.
+/// Work is done only inside `next`, which may have every thread work out a bounded number of batches
+/// ahead. Dropping this closes the query.
 pub struct Batches<T = Batch> {
     ctx: ExecutionContext,
     /// `None` once it is closed.
-    operator: Option<BoxedOperator>,
+    operator: Option<ReadAhead>,
     schema: Schema,
     batch: Batch,
     give: fn(&Schema, &Batch) -> T,
@@ -28,7 +28,7 @@ impl Batches {
         Ok(Batches {
             ctx: ctx.clone(),
             schema: operator.schema().clone(),
-            operator: Some(operator),
+            operator: Some(ReadAhead::new(operator)),
             batch: Batch::default(),
             give: |_, batch| batch.clone(),
         })
@@ -46,24 +46,23 @@ impl<T> Batches<T> {
     pub fn schema(&self) -> &Schema {
         &self.schema
     }
-
-    fn close(&mut self) {
-        if let Some(mut operator) = self.operator.take() {
-            operator.close(&self.ctx);
-        }
-    }
 }
 
 impl<T> Iterator for Batches<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
+        // A panic drops the operator, so a caller that catches one gets no rows from after the gap.
+        let mut operator = self.operator.take()?;
         loop {
-            match self.operator.as_mut()?.next(&self.ctx, &mut self.batch) {
+            match operator.next(&self.ctx, &mut self.batch, usize::MAX) {
                 Ok(true) if self.batch.is_empty() => {}
-                Ok(true) => return Some(Ok((self.give)(&self.schema, &self.batch))),
+                Ok(true) => {
+                    self.operator = Some(operator);
+                    return Some(Ok((self.give)(&self.schema, &self.batch)));
+                }
                 end => {
-                    self.close();
+                    operator.close(&self.ctx);
                     return end.err().map(Err);
                 }
             }
@@ -75,7 +74,9 @@ impl<T> FusedIterator for Batches<T> {}
 
 impl<T> Drop for Batches<T> {
     fn drop(&mut self) {
-        self.close();
+        if let Some(operator) = &mut self.operator {
+            operator.close(&self.ctx);
+        }
     }
 }
 

@@ -122,6 +122,24 @@ impl DynTable {
         DynTable::from_blocks(self.schema.pick(columns), self.blocks().iter().map(pick).collect())
     }
 
+    /// The columns of `tables`, which are of one length, in turn. It shares their memory, and a block
+    /// ends wherever one of theirs does.
+    pub(crate) fn side_by_side(schema: Schema, tables: &[DynTable]) -> DynTable {
+        let mut cuts = Vec::from_iter(tables.iter().flat_map(|table| &table.data.starts).copied());
+        cuts.sort_unstable();
+        cuts.dedup();
+        let block = |&[start, end]: &[usize; 2]| {
+            let columns = tables.iter().flat_map(|table| {
+                let block = table.block_of(start);
+                let first = table.block_start(block);
+                let columns = table.blocks()[block].columns().iter();
+                columns.map(move |column| column.slice(start - first..end - first))
+            });
+            Batch::unchecked(end - start, columns.collect())
+        };
+        DynTable::from_blocks(schema, cuts.array_windows().map(block).collect())
+    }
+
     /// The names and types of the columns.
     pub fn schema(&self) -> &Schema {
         &self.schema

@@ -69,11 +69,16 @@ impl TableBuilder {
 
     /// Adds the selected rows of `batch` to the open block.
     pub fn append(&mut self, batch: &Batch) {
+        self.append_columns(batch, 0..batch.columns().len());
+    }
+
+    /// As [`append`](Self::append), for a builder of only these `columns` of the batch.
+    pub(crate) fn append_columns(&mut self, batch: &Batch, columns: impl Iterator<Item = usize>) {
         if batch.is_empty() {
             return;
         }
-        for (builder, column) in self.columns.iter_mut().zip(batch.columns()) {
-            builder.append(column, batch.rows());
+        for (builder, column) in self.columns.iter_mut().zip(columns) {
+            builder.append(&batch.columns()[column], batch.rows());
         }
         self.open.rows.end += batch.len();
         self.total_rows += batch.len();

@@ -6,7 +6,8 @@ use crate::{Error, Result};
 
 /// Opens `operator`, reads all of its rows on every thread, and closes it.
 ///
-/// `compact` spends time to make the table small and quick to query; see [`Storage`].
+/// `compact` spends time to make the table small and quick to query; see [`Storage`]. Otherwise a
+/// column that is the whole of a stored one shares its memory.
 pub fn collect(
     ctx: &ExecutionContext,
     operator: &mut dyn Operator,
@@ -52,8 +53,13 @@ fn drain(
     compact: bool,
     slot: Slot,
 ) -> Result<DynTable> {
-    let schema = operator.schema().clone();
+    let whole_schema = operator.schema().clone();
     let mut pipeline = Pipeline::new(ctx, operator)?;
+    let stored = |column| if compact { None } else { pipeline.root().stored_column(column) };
+    let stored = Vec::from_iter((0..whole_schema.len()).map(stored));
+    let copied = Vec::from_iter((0..stored.len()).filter(|&column| stored[column].is_none()));
+    let copies_all = copied.len() == stored.len();
+    let schema = if copies_all { whole_schema.clone() } else { whole_schema.pick(&copied) };
     let (extent, workers) = (pipeline.extent(), pipeline.workers());
     let storage = if compact { Storage::compact(extent.rows) } else { Storage::AsGiven };
     let mut builders: Vec<_> = (0..workers).map(|_| TableBuilder::new(&schema, storage)).collect();
@@ -61,7 +67,7 @@ fn drain(
         builder.set_order(task.index);
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);
-            builder.append(batch);
+            builder.append_columns(batch, copied.iter().copied());
             builder.end_block_if_full();
             timer.count(batch.len(), 0);
         }
@@ -69,8 +75,14 @@ fn drain(
         Ok(())
     })?;
     let _timer = ctx.timer(slot);
-    Ok(TableBuilder::join(schema, builders, |jobs| match compact && workers > 1 {
+    let table = TableBuilder::join(schema, builders, |jobs| match compact && workers > 1 {
         true => ctx.map(jobs, ColumnJob::run),
         false => jobs.into_iter().map(ColumnJob::run).collect(),
-    }))
+    });
+    if copies_all {
+        return Ok(table);
+    }
+    let mut own = (0..copied.len()).map(|column| table.pick(&[column]));
+    let columns = Vec::from_iter(stored.into_iter().filter_map(|it| it.or_else(|| own.next())));
+    Ok(DynTable::side_by_side(whole_schema, &columns))
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::profile::Profiler;
-use super::{Profile, Progress, Slot, Timer};
+use super::{Profile, Progress, Slot, Timer, fork_join};
 
 /// The threads, batch size and profiler of a query's run. Cheap to clone, and fit for reuse.
 #[derive(Clone, Debug)]
@@ -114,26 +114,22 @@ impl ExecutionContext {
         Timer::start(self.profiler.as_deref(), slot)
     }
 
-    /// Runs `work` on each of `workers` at once, the first on this thread.
+    /// Runs `work` on each of `workers`, at once if threads are free. This one runs any that are left.
     pub(crate) fn fork_join<W: Send>(&self, workers: &mut [W], work: &(dyn Fn(&mut W) + Sync)) {
-        let [own, others @ ..] = workers else { return };
-        if others.is_empty() {
-            return work(own);
+        if workers.len() < 2 {
+            return workers.iter_mut().for_each(work);
         }
-        let pool = self.own_pool();
-        in_scope(pool, |scope| {
-            for worker in others {
-                scope.spawn(move |_| work(worker));
-            }
-            work(own);
-        });
+        let (helpers, waiting) = (workers.len() - 1, Mutex::new(workers.iter_mut()));
+        let claim = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+        fork_join::share(self.own_pool(), helpers, &|| std::iter::from_fn(claim).for_each(work));
     }
 
     fn own_pool(&self) -> Option<&ThreadPool> {
         let helpers = self.threads? - 1;
+        let is_in_pool = rayon::current_thread_index().is_some();
         // If the system refuses more threads, the caller's pool gives the same results.
         let start = || ThreadPoolBuilder::new().num_threads(helpers).build().ok();
-        (helpers > rayon::current_num_threads())
+        (helpers + usize::from(is_in_pool) > rayon::current_num_threads())
             .then(|| self.own_pool.get_or_init(start).as_ref())?
     }
 
@@ -151,12 +147,5 @@ impl ExecutionContext {
             }
         });
         cells.into_iter().filter_map(|cell| cell.into_inner().ok()?.1).collect()
-    }
-}
-
-fn in_scope<'a>(pool: Option<&ThreadPool>, body: impl FnOnce(&rayon::Scope<'a>)) {
-    match pool {
-        Some(pool) => pool.in_place_scope(body),
-        None => rayon::in_place_scope(body),
     }
 }

@@ -94,6 +94,10 @@ impl Operator for Deferred {
         self.started.as_ref()?.table()
     }
 
+    fn stored_column(&self, column: usize) -> Option<DynTable> {
+        self.started.as_ref()?.stored_column(column)
+    }
+
     fn widen(&mut self) -> bool {
         self.started.as_mut().is_some_and(|started| started.widen())
     }

@@ -7,6 +7,9 @@ use crate::Result;
 use crate::data::{Batch, DynTable, Facts};
 use crate::eval::Restriction;
 
+/// Inputs of fewer rows run on the caller's thread: waking another takes longer than they do.
+const PARALLEL_ROWS: usize = 20_000;
+
 /// An operator of any kind.
 pub type BoxedOperator = Box<dyn Operator>;
 
@@ -28,6 +31,11 @@ impl Extent {
     /// The extent of rows that come straight from their source.
     pub fn new(morsels: Option<usize>, rows: usize) -> Self {
         Extent { morsels, rows, source_rows: rows }
+    }
+
+    /// The most workers that are worth sharing the output.
+    pub(super) fn workers(self, ctx: &ExecutionContext) -> usize {
+        if self.rows < PARALLEL_ROWS && self.morsels.is_some() { 1 } else { ctx.threads() }
     }
 }
 
@@ -69,6 +77,11 @@ pub trait Operator: Send {
 
     /// The whole output, if it is a table already.
     fn table(&self) -> Option<DynTable> {
+        None
+    }
+
+    /// A table whose only column is the whole of this one, if that is stored already.
+    fn stored_column(&self, _column: usize) -> Option<DynTable> {
         None
     }
 

@@ -3,12 +3,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use super::fork_join::StopOnPanic;
 use super::{BoxedOperator, ExecutionContext, Extent, Operator};
 use crate::data::Batch;
 use crate::{Error, Result};
-
-/// Inputs of fewer rows run on the caller's thread: waking another takes longer than they do.
-const PARALLEL_ROWS: usize = 20_000;
 
 /// Consecutive morsels that one worker reads in order.
 pub struct Task<'a> {
@@ -67,8 +65,7 @@ impl<'a> Pipeline<'a> {
     /// Prepares `root`, which is open.
     pub fn new(ctx: &'a ExecutionContext, root: &'a mut dyn Operator) -> Result<Self> {
         let extent = root.prepare(ctx)?;
-        let is_small = extent.rows < PARALLEL_ROWS && extent.morsels.is_some();
-        let batches = vec![Batch::default(); if is_small { 1 } else { ctx.threads() }];
+        let batches = vec![Batch::default(); extent.workers(ctx)];
         Ok(Pipeline {
             ctx,
             root,
@@ -196,12 +193,13 @@ struct Round<'a> {
     /// The tasks handed out, and those of them that were not past the end of a stream.
     claimed: AtomicUsize,
     found: AtomicUsize,
-    /// Set by an error or the end of a stream. Tasks already handed out still run.
+    /// Set by an error, a panic or the end of a stream. Tasks already handed out still run.
     stopped: AtomicBool,
 }
 
 impl Round<'_> {
     fn work(&self, worker: &mut Worker<'_, '_>) {
+        let _stop = StopOnPanic(&self.stopped);
         while !self.stopped.load(Ordering::Relaxed) {
             let claim = self.claimed.fetch_add(1, Ordering::Relaxed);
             let start = self.morsels.start + claim * self.span;

@@ -42,6 +42,11 @@ pub trait MorselReader: Send + Sized + 'static {
         None
     }
 
+    /// See [`Operator::stored_column`].
+    fn stored_column(&self, _column: usize) -> Option<DynTable> {
+        None
+    }
+
     /// Allows the reader to skip rows whose value in `column` is null or outside `bounds`.
     fn skip_outside(&mut self, _column: usize, _bounds: Bounds) {}
 
@@ -184,6 +189,10 @@ impl<R: MorselReader> Operator for SourceOperator<R> {
 
     fn table(&self) -> Option<DynTable> {
         self.reader.table()
+    }
+
+    fn stored_column(&self, column: usize) -> Option<DynTable> {
+        self.reader.stored_column(column).filter(|_| self.sieve.is_none())
     }
 
     fn widen(&mut self) -> bool {

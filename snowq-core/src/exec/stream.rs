@@ -3,7 +3,7 @@
 use snowq_plan::Schema;
 
 use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot};
-use crate::data::{Batch, Facts};
+use crate::data::{Batch, DynTable, Facts};
 use crate::eval::Restriction;
 use crate::{Error, Result};
 
@@ -11,6 +11,8 @@ use crate::{Error, Result};
 pub(crate) trait Transform: Clone + Send + 'static {
     /// The operator's name in a profile.
     const NAME: &'static str;
+    /// Whether each row of the input gives exactly one of the output.
+    const KEEPS_EVERY_ROW: bool = false;
 
     /// Binds kernels to `input`, which is prepared and has this extent, and gives the output's.
     fn bind(&mut self, ctx: &ExecutionContext, input: &mut dyn Operator, extent: Extent) -> Extent;
@@ -121,6 +123,10 @@ impl<T: Transform> Operator for StreamOperator<T> {
 
     fn is_rising(&self, column: usize) -> bool {
         self.transform.passes(column).is_some_and(|column| self.input.is_rising(column))
+    }
+
+    fn stored_column(&self, column: usize) -> Option<DynTable> {
+        self.input.stored_column(self.transform.passes(column).filter(|_| T::KEEPS_EVERY_ROW)?)
     }
 
     fn restrict(&mut self, ctx: &ExecutionContext, restriction: Restriction) {

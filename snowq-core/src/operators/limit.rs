@@ -1,10 +1,10 @@
-//! Skips some rows and stops after some. It pulls its input in order, and no further than it needs.
+//! Skips some rows and stops after some. It takes its input in order, and little more than it needs.
 
 use snowq_plan::{Expr, Node, Plan, Schema, Value};
 
 use crate::data::{Batch, Facts};
 use crate::eval::Binder;
-use crate::exec::{BoxedOperator, ExecutionContext, Extent, Operator, Slot};
+use crate::exec::{BoxedOperator, ExecutionContext, Extent, Operator, ReadAhead, Slot};
 use crate::registry::BuildContext;
 use crate::{Error, Result};
 
@@ -16,7 +16,7 @@ pub(super) fn create(
     let Node::Limit { offset, count } = &plan.node else { return Err(super::misfit(plan)) };
     let [input] = super::exactly(plan, inputs)?;
     Ok(Box::new(Limit {
-        input,
+        input: ReadAhead::new(input),
         schema: plan.schema.clone(),
         skip: offset.as_ref().map_or(Ok(0), row_count)?,
         left: count.as_ref().map_or(Ok(usize::MAX), row_count)?,
@@ -36,7 +36,7 @@ pub(super) fn row_count(expr: &Expr) -> Result<usize> {
 }
 
 struct Limit {
-    input: BoxedOperator,
+    input: ReadAhead,
     schema: Schema,
     skip: usize,
     left: usize,
@@ -57,7 +57,7 @@ impl Operator for Limit {
     }
 
     fn next(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
-        while self.left > 0 && self.input.next(ctx, batch)? {
+        while self.left > 0 && self.input.next(ctx, batch, self.skip.saturating_add(self.left))? {
             let (mut timer, len) = (ctx.timer(self.slot), batch.len());
             let skipped = self.skip.min(len);
             let given = self.left.min(len - skipped);
@@ -86,7 +86,7 @@ impl Operator for Limit {
     fn facts(&self, column: usize) -> Facts {
         let field = &self.schema[column];
         if self.is_prepared {
-            self.input.facts(column)
+            self.input.root().facts(column)
         } else {
             Facts::of_type(field.ty, field.nullable)
         }

@@ -54,6 +54,7 @@ struct Project {
 
 impl Transform for Project {
     const NAME: &'static str = "Project";
+    const KEEPS_EVERY_ROW: bool = true;
 
     fn bind(&mut self, _: &ExecutionContext, input: &mut dyn Operator, extent: Extent) -> Extent {
         let binder = Binder::new(input, extent, &self.kernels);

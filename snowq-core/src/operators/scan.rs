@@ -87,6 +87,10 @@ impl MorselReader for TableScan {
         Some(self.table.pick(&self.columns))
     }
 
+    fn stored_column(&self, column: usize) -> Option<DynTable> {
+        self.skips.is_empty().then(|| self.table.pick(&[self.columns[column]]))
+    }
+
     fn skip_outside(&mut self, column: usize, bounds: Bounds) {
         let column = self.columns[column];
         if self.table.blocks().len() > 1 {
