@@ -44,11 +44,18 @@ pub struct Array {
 
 impl Default for Array {
     fn default() -> Self {
-        Array { ty: Type::Null, stored: Stored::I8(TypedColumn::default()), coding: Coding::Plain }
+        Array::NOTHING
     }
 }
 
 impl Array {
+    /// No rows, of no type.
+    pub(super) const NOTHING: Array = Array {
+        ty: Type::Null,
+        stored: Stored::I8(TypedColumn { values: Buffer::new(), nulls: Buffer::new() }),
+        coding: Coding::Plain,
+    };
+
     /// An array with no rows, in working form.
     pub fn new(ty: Type) -> Self {
         let mut array = Array::default();

@@ -18,8 +18,8 @@ const CACHE_LINE: usize = 64;
 
 /// A growable run of `Copy` values, aligned to a cache line or, when large, to a huge page.
 pub struct Buffer<T: Copy> {
-    // Invariant: `capacity` values were allocated with `Self::layout(capacity)`, unless it is zero,
-    // and the first `len` are initialised.
+    // Invariant: unless `capacity` is zero, `start` is from `allocate(Self::layout(capacity))`. The
+    // first `len` values are initialised.
     start: NonNull<T>,
     len: usize,
     capacity: usize,
@@ -73,10 +73,7 @@ impl<T: Copy> Buffer<T> {
         let capacity = self.len.saturating_add(more).max(self.capacity * 2).max(least);
         let layout = Self::layout(capacity);
         // SAFETY: the layout is not empty, since neither `T` nor `capacity` is.
-        let Some(start) = NonNull::new(unsafe { alloc::alloc(layout) }) else {
-            alloc::handle_alloc_error(layout)
-        };
-        advise(start, layout, true);
+        let start = unsafe { allocate(layout) };
         let mut grown = Buffer { start: start.cast(), len: 0, capacity, written: 0 };
         grown.extend_from_slice(self);
         *self = grown;
@@ -189,6 +186,50 @@ macro_rules! atomic {
 }
 atomic!(u32: AtomicU32, u64: AtomicU64);
 
+/// The layout with room to align `layout` by hand, if it asks for a cache line. An allocator's own
+/// aligned path passes by its caches, which costs a small query a tenth of its time.
+fn padded(layout: Layout) -> Option<Layout> {
+    (layout.align() == CACHE_LINE).then(|| Layout::array::<u8>(layout.size() + CACHE_LINE).ok())?
+}
+
+/// Memory that fits `layout`. If it is [`padded`], the byte before it says how much comes first.
+///
+/// # Safety
+/// `layout` is not empty.
+unsafe fn allocate(layout: Layout) -> NonNull<u8> {
+    let padded = padded(layout);
+    // SAFETY: neither layout is empty.
+    let Some(base) = NonNull::new(unsafe { alloc::alloc(padded.unwrap_or(layout)) }) else {
+        alloc::handle_alloc_error(layout)
+    };
+    if padded.is_none() {
+        advise(base, layout, true);
+        return base;
+    }
+    let skipped = CACHE_LINE - base.addr().get() % CACHE_LINE;
+    // SAFETY: from 1 to `CACHE_LINE` bytes are skipped, and the padding has room for them.
+    unsafe {
+        base.add(skipped - 1).write(skipped as u8);
+        base.add(skipped)
+    }
+}
+
+/// Gives memory back.
+///
+/// # Safety
+/// `start` is from [`allocate`] with the same `layout`, and is not used again.
+unsafe fn free(start: NonNull<u8>, layout: Layout) {
+    // Otherwise the next small allocation here would bring in a whole huge page.
+    advise(start, layout, false);
+    // SAFETY: these are the address and the layout that `allocate` had from the allocator.
+    unsafe {
+        match padded(layout) {
+            Some(padded) => alloc::dealloc(start.sub(start.sub(1).read().into()).as_ptr(), padded),
+            None => alloc::dealloc(start.as_ptr(), layout),
+        }
+    }
+}
+
 /// Asks the system to put a large allocation on huge pages, or to stop.
 #[inline]
 #[allow(unused_variables, reason = "other systems take no advice")]
@@ -221,11 +262,8 @@ fn gather<A: Copy, T>(out: &mut [MaybeUninit<T>], from: &[A], rows: &[u32], map:
 impl<T: Copy> Drop for Buffer<T> {
     fn drop(&mut self) {
         if self.capacity > 0 {
-            let (start, layout) = (self.start.cast(), Self::layout(self.capacity));
-            // Otherwise the next small allocation here would bring in a whole huge page.
-            advise(start, layout, false);
             // SAFETY: by the invariant, this is the allocation's own layout.
-            unsafe { alloc::dealloc(start.as_ptr(), layout) };
+            unsafe { free(self.start.cast(), Self::layout(self.capacity)) };
         }
     }
 }
@@ -278,6 +316,7 @@ mod tests {
         buffer.push(7u64);
         buffer.extend_mapped(&[1u8, 2, 3], Some(&[2, 0, 0, 1, 2]), u64::from);
         buffer.extend_mapped(&[4u8, 5], None, u64::from);
+        assert_eq!(buffer.as_ptr().addr() % CACHE_LINE, 0);
         buffer.reserve(HUGE_PAGE);
         assert_eq!(*buffer, [7, 3, 1, 1, 2, 3, 4, 5]);
         assert_eq!(buffer.as_ptr().addr() % HUGE_PAGE, 0);

@@ -48,20 +48,21 @@ pub(crate) use {each_cells, each_int};
 /// Some consecutive rows of an [`Array`]. Cloning and slicing copy no values.
 #[derive(Clone, Debug)]
 pub struct Column {
-    array: Arc<Array>,
+    /// Absent until there is something to show, since most columns start as scratch.
+    array: Option<Arc<Array>>,
     /// The rows in view. An end past the array's own follows the array as it is edited.
     window: Range<usize>,
 }
 
 impl From<Array> for Column {
     fn from(array: Array) -> Self {
-        Column { array: Arc::new(array), window: 0..usize::MAX }
+        Column { array: Some(Arc::new(array)), window: 0..usize::MAX }
     }
 }
 
 impl Default for Column {
     fn default() -> Self {
-        Array::default().into()
+        Column { array: None, window: 0..usize::MAX }
     }
 }
 
@@ -73,10 +74,16 @@ impl Column {
         array.into()
     }
 
+    #[inline]
+    fn array(&self) -> &Array {
+        static NOTHING: Array = Array::NOTHING;
+        self.array.as_deref().unwrap_or(&NOTHING)
+    }
+
     /// The type of the values.
     #[inline]
     pub fn ty(&self) -> Type {
-        self.array.ty
+        self.array().ty
     }
 
     #[inline]
@@ -87,7 +94,7 @@ impl Column {
     /// The number of rows.
     #[inline]
     pub fn len(&self) -> usize {
-        self.window.end.min(self.array.len()) - self.window.start
+        self.window.end.min(self.array().len()) - self.window.start
     }
 
     /// Whether there are no rows.
@@ -98,7 +105,7 @@ impl Column {
     /// The stored numbers, which [`coding`](Self::coding) explains.
     #[inline]
     pub fn cells(&self) -> Cells<'_> {
-        match &self.array.stored {
+        match &self.array().stored {
             Stored::I8(column) => Cells::I8(self.cut(&column.values)),
             Stored::I16(column) => Cells::I16(self.cut(&column.values)),
             Stored::I32(column) => Cells::I32(self.cut(&column.values)),
@@ -110,13 +117,13 @@ impl Column {
     /// What the stored numbers stand for.
     #[inline]
     pub fn coding(&self) -> &Coding {
-        &self.array.coding
+        &self.array().coding
     }
 
     /// A byte for each row, not zero where it is null. `None` means that no row is.
     #[inline]
     pub fn nulls(&self) -> Option<&[u8]> {
-        let nulls = each_stored!(&self.array.stored, column => &column.nulls);
+        let nulls = each_stored!(&self.array().stored, column => &column.nulls);
         (!nulls.is_empty()).then(|| self.cut(nulls))
     }
 
@@ -129,7 +136,7 @@ impl Column {
     /// Whether kernels can read the column as it is; see [`Array`].
     #[inline]
     pub fn is_working_form(&self) -> bool {
-        self.array.is_working_form()
+        self.array().is_working_form()
     }
 
     /// The stored numbers of a column that is known to be stored as `T`.
@@ -172,8 +179,8 @@ impl Column {
     #[inline]
     pub fn lend(&mut self, from: &Column, rows: Range<usize>) {
         // A scan lends the same array again and again, and threads would fight over its count.
-        if !Arc::ptr_eq(&self.array, &from.array) {
-            self.array = Arc::clone(&from.array);
+        if !std::ptr::eq(self.array(), from.array()) {
+            self.array.clone_from(&from.array);
         }
         self.window = from.window.start + rows.start..from.window.start + rows.end;
     }
@@ -190,14 +197,13 @@ impl Column {
     #[inline]
     #[allow(unsafe_code)]
     pub fn overwrite(&mut self) -> &mut Array {
-        if Arc::strong_count(&self.array) > 1 {
-            self.array = Arc::default();
-        }
+        self.array.take_if(|array| Arc::strong_count(array) > 1);
+        let array = self.array.get_or_insert_default();
         self.window = 0..usize::MAX;
         fence(Ordering::Acquire);
         // SAFETY: this is the only strong reference, it is borrowed exclusively, and no weak one is
         // ever made. The fence orders this after the reads of whoever dropped the others.
         // `Arc::get_mut` would check the same with a locked instruction, for each column of a batch.
-        unsafe { &mut *Arc::as_ptr(&self.array).cast_mut() }
+        unsafe { &mut *Arc::as_ptr(array).cast_mut() }
     }
 }
