@@ -25,7 +25,8 @@
 //!
 //! A struct that derives [`Schema`](macro@Schema) describes rows. A [`Table`] holds them and a
 //! [`Csv`] streams them. A [`query`] function turns either into a [`Query`], which runs under an
-//! [`ExecutionContext`]. [`language`] is the reference for what a query can say.
+//! [`ExecutionContext`]. [`language`] is the reference for what a query can say, and
+//! [`embedding`] for moving rows in and out and choosing threads.
 
 pub use jiff::Timestamp;
 pub use jiff::civil::Date;
@@ -42,6 +43,9 @@ pub use snowq_plan as plan;
 
 #[doc = include_str!("../docs/language.md")]
 pub mod language {}
+
+#[doc = include_str!("../docs/embedding.md")]
+pub mod embedding {}
 
 #[doc = include_str!("../docs/plans.md")]
 pub mod plans {}

@@ -1,11 +1,14 @@
 //! Queries inside a host's own threads: plain ones, tokio's and rayon's.
 
-use std::sync::{Barrier, LazyLock, Mutex, OnceLock, mpsc};
-use std::thread;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Barrier, LazyLock, Mutex, OnceLock, mpsc};
+use std::thread::{self, ThreadId};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use snowq::{Csv, ExecutionContext, Query, Schema, Source, Table};
+use snowq::data::Batch;
+use snowq::exec::{BoxedOperator, Extent, MorselReader, Slot, SourceOperator};
+use snowq::{Csv, DynSource, ExecutionContext, Query, Scannable, Schema, Source, Table, plan};
 use tempfile::NamedTempFile;
 use tokio::runtime::Builder;
 
@@ -99,7 +102,7 @@ fn many_queries_share_one_table_and_one_context() {
 
 #[test]
 fn queries_run_in_tasks_and_blocking_threads_of_both_tokio_runtimes() {
-    let data = std::sync::Arc::new(Data::new());
+    let data = Arc::new(Data::new());
     for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
         builder.worker_threads(2).build().unwrap().block_on(async {
             let (direct, blocking) = (data.clone(), data.clone());
@@ -194,4 +197,85 @@ fn a_stream_of_a_huge_join_starts_without_holding_it() {
 
     let batches = pairs(&*SALES).batches_with(&threads(3)).unwrap();
     assert_eq!(batches.take(500).filter(|batch| !batch.as_ref().unwrap().is_empty()).count(), 500);
+}
+
+/// A source of sales whose reader panics on one side: on the thread that made it, or on the others.
+#[derive(Clone)]
+struct Faulty {
+    schema: plan::Schema,
+    caller: ThreadId,
+    fails_on_caller: bool,
+    /// Holds each of two workers until the other has a morsel too.
+    meeting: Arc<Barrier>,
+    has_met: bool,
+}
+
+impl Source<Sale> for Faulty {
+    fn into_dyn_source(self) -> DynSource {
+        DynSource::Scannable(Arc::new(self))
+    }
+}
+
+impl Scannable for Faulty {
+    fn schema(&self) -> &plan::Schema {
+        &self.schema
+    }
+
+    fn scan(self: Arc<Self>, columns: &[usize]) -> snowq::Result<BoxedOperator> {
+        let schema = self.schema.pick(columns);
+        Ok(SourceOperator::boxed(Faulty { schema, ..Arc::unwrap_or_clone(self) }))
+    }
+}
+
+impl MorselReader for Faulty {
+    const NAME: &'static str = "Faulty";
+
+    fn schema(&self) -> &plan::Schema {
+        &self.schema
+    }
+
+    fn prepare(&mut self, _: &ExecutionContext, _: Slot) -> snowq::Result<Extent> {
+        Ok(Extent::new(Some(3), 1 << 20))
+    }
+
+    fn fork(&self) -> Self {
+        self.clone()
+    }
+
+    fn seek(&mut self, _: &ExecutionContext, morsel: usize) -> snowq::Result<bool> {
+        // A stream reads its first morsel alone.
+        if morsel > 0 && !std::mem::replace(&mut self.has_met, true) {
+            self.meeting.wait();
+            if (thread::current().id() == self.caller) == self.fails_on_caller {
+                panic::panic_any(self.fails_on_caller);
+            }
+        }
+        Ok(morsel < 3)
+    }
+
+    fn read(&mut self, _: &ExecutionContext, _: &mut Batch) -> snowq::Result<bool> {
+        Ok(false)
+    }
+}
+
+#[test]
+fn a_panic_on_any_thread_reaches_the_caller_and_leaves_all_usable() {
+    let ctx = ExecutionContext::new();
+    pool(2).install(|| {
+        for fails_on_caller in [false, true] {
+            let (caller, meeting) = (thread::current().id(), Arc::new(Barrier::new(2)));
+            let faulty =
+                Faulty { schema: Sale::schema(), caller, fails_on_caller, meeting, has_met: false };
+            let expect_panic = |run: &mut dyn FnMut()| {
+                let payload = panic::catch_unwind(AssertUnwindSafe(run)).unwrap_err();
+                assert_eq!(payload.downcast_ref(), Some(&fails_on_caller));
+                check_shares(&*SALES, &ctx);
+            };
+            let query = thirds(faulty);
+            expect_panic(&mut || drop(query.collect_with(&ctx)));
+            let mut batches = query.batches_with(&ctx).unwrap();
+            expect_panic(&mut || drop(batches.next()));
+            assert!(batches.next().is_none());
+        }
+    });
 }
