@@ -1,14 +1,13 @@
 //! Queries inside a host's own threads: plain ones, tokio's and rayon's.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, LazyLock, Mutex, OnceLock, mpsc};
-use std::thread::{self, ThreadId};
+use std::thread;
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use snowq::data::Batch;
-use snowq::exec::{BoxedOperator, Extent, MorselReader, Slot, SourceOperator};
-use snowq::{Csv, DynSource, ExecutionContext, Query, Scannable, Schema, Source, Table, plan};
+use snowq::{Csv, ExecutionContext, Query, Schema, Source, Table};
 use tempfile::NamedTempFile;
 use tokio::runtime::Builder;
 
@@ -199,80 +198,47 @@ fn a_stream_of_a_huge_join_starts_without_holding_it() {
     assert_eq!(batches.take(500).filter(|batch| !batch.as_ref().unwrap().is_empty()).count(), 500);
 }
 
-/// A source of sales whose reader panics on one side: on the thread that made it, or on the others.
-#[derive(Clone)]
-struct Faulty {
-    schema: plan::Schema,
-    caller: ThreadId,
-    fails_on_caller: bool,
-    /// Holds each of two workers until the other has a morsel too.
-    meeting: Arc<Barrier>,
-    has_met: bool,
-}
+/// What a test's two workers share with [`faulty`].
+static MEETING: Barrier = Barrier::new(2);
+static FAILING_THREAD: AtomicUsize = AtomicUsize::new(0);
 
-impl Source<Sale> for Faulty {
-    fn into_dyn_source(self) -> DynSource {
-        DynSource::Scannable(Arc::new(self))
-    }
-}
-
-impl Scannable for Faulty {
-    fn schema(&self) -> &plan::Schema {
-        &self.schema
-    }
-
-    fn scan(self: Arc<Self>, columns: &[usize]) -> snowq::Result<BoxedOperator> {
-        let schema = self.schema.pick(columns);
-        Ok(SourceOperator::boxed(Faulty { schema, ..Arc::unwrap_or_clone(self) }))
-    }
-}
-
-impl MorselReader for Faulty {
-    const NAME: &'static str = "Faulty";
-
-    fn schema(&self) -> &plan::Schema {
-        &self.schema
-    }
-
-    fn prepare(&mut self, _: &ExecutionContext, _: Slot) -> snowq::Result<Extent> {
-        Ok(Extent::new(Some(3), 1 << 20))
-    }
-
-    fn fork(&self) -> Self {
-        self.clone()
-    }
-
-    fn seek(&mut self, _: &ExecutionContext, morsel: usize) -> snowq::Result<bool> {
-        // A stream reads its first morsel alone.
-        if morsel > 0 && !std::mem::replace(&mut self.has_met, true) {
-            self.meeting.wait();
-            if (thread::current().id() == self.caller) == self.fails_on_caller {
-                panic::panic_any(self.fails_on_caller);
-            }
+/// Panics on one of a pool's two threads. Two rows in different morsels hold each thread until the
+/// other is inside the kernel too.
+fn faulty(id: i64) -> i64 {
+    if id == 10_000 || id == 20_000 {
+        MEETING.wait();
+        let thread = rayon::current_thread_index().unwrap();
+        if thread == FAILING_THREAD.load(Ordering::Relaxed) {
+            panic::panic_any(thread);
         }
-        Ok(morsel < 3)
     }
-
-    fn read(&mut self, _: &ExecutionContext, _: &mut Batch) -> snowq::Result<bool> {
-        Ok(false)
-    }
+    id
 }
 
 #[test]
-fn a_panic_on_any_thread_reaches_the_caller_and_leaves_all_usable() {
-    let ctx = ExecutionContext::new();
+fn a_panic_in_a_kernel_on_any_thread_reaches_the_caller_and_leaves_all_usable() {
+    #[snowq::query]
+    fn failing(sales: Source<Sale>) -> Query<Failing> {
+        sales.filter(id >= 10_000).select(id = faulty(id) as i64)
+    }
+
+    #[snowq::query]
+    fn twice(rows: Source<Failing>) -> Query<Twice> {
+        let shared = rows.filter(id % 2 == 0);
+        shared.concat(shared)
+    }
+
+    let (ctx, query) = (ExecutionContext::new(), failing(&*SALES));
     pool(2).install(|| {
-        for fails_on_caller in [false, true] {
-            let (caller, meeting) = (thread::current().id(), Arc::new(Barrier::new(2)));
-            let faulty =
-                Faulty { schema: Sale::schema(), caller, fails_on_caller, meeting, has_met: false };
+        for thread in [0, 1] {
+            FAILING_THREAD.store(thread, Ordering::Relaxed);
             let expect_panic = |run: &mut dyn FnMut()| {
                 let payload = panic::catch_unwind(AssertUnwindSafe(run)).unwrap_err();
-                assert_eq!(payload.downcast_ref(), Some(&fails_on_caller));
+                assert_eq!(payload.downcast_ref(), Some(&thread));
                 check_shares(&*SALES, &ctx);
             };
-            let query = thirds(faulty);
             expect_panic(&mut || drop(query.collect_with(&ctx)));
+            expect_panic(&mut || drop(twice(&query).collect_with(&ctx)));
             let mut batches = query.batches_with(&ctx).unwrap();
             expect_panic(&mut || drop(batches.next()));
             assert!(batches.next().is_none());
