@@ -1,7 +1,7 @@
 use snowq::{Query, Source};
 
 #[derive(snowq::Schema)]
-struct Trade { price: f32 }
+struct Trade { price: char }
 
 #[snowq::query]
 fn query(trades: Source<Trade>) -> Query<Out> {
