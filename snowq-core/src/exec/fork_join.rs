@@ -25,7 +25,7 @@ pub(super) fn share(pool: Option<&ThreadPool>, helpers: usize, job: Job<'_>) {
     let state = Mutex::new(State { job: Some(lasting), running: 0, panic: None });
     let offer = Arc::new(Offer { state, idle: Condvar::new() });
     let closing = Closing(&offer);
-    for offer in std::iter::repeat_n(&offer, helpers).cloned() {
+    for offer in std::iter::repeat_n(Arc::clone(&offer), helpers) {
         match pool {
             Some(pool) => pool.spawn(move || offer.take_up()),
             None => rayon::spawn(move || offer.take_up()),
