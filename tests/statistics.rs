@@ -123,6 +123,28 @@ fn quantiles_are_exact_however_the_values_are_spread() {
     }
 }
 
+#[test]
+fn small_integers_have_the_moments_that_they_have_as_doubles() {
+    let rng = &mut Rng::with_seed(5);
+    let point = |row| Point { key: rng.i64(0..4), n: Some(row % 256 - 900), ..Point::default() };
+    let t = source((0..50_000).map(point));
+    let query = |a: &str, b: &str, filter| {
+        let outputs =
+            format!("r = corr({a}, {b}), v = variance({a}), w = stddev({b}), c = count()");
+        let text = format!("t{filter}.group_by(key).aggregate({outputs}, m = median(n)).sort(key)");
+        run(&text, &t).unwrap().concat()
+    };
+    for (b, filter) in
+        [("(n % 5 + key)", ""), ("(n.unwrap_or(-900) * 0 + key % 2)", ".filter(n > -890)")]
+    {
+        for a in ["n", "(n.unwrap_or(-900) % 7)"] {
+            let whole = query(a, b, filter);
+            let real = query(&format!("{a} as f64"), &format!("{b} as f64"), filter);
+            assert!(whole.iter().zip(&real).all(|(a, b)| is_close(a, b)), "{whole:?}\n{real:?}");
+        }
+    }
+}
+
 const OUTPUTS: &str = "m = median(x), q = quantile(n, 0.25), top = quantile(x, 1), v = variance(n),
     a = first(x), z = last(n), early = first(text), late = last(text), rows = count()";
 

@@ -110,7 +110,8 @@ impl Fold {
 /// A node's aggregates as folds. Those that they have in common are kept once.
 #[derive(Debug)]
 pub struct Folding<'a> {
-    /// The folds in the order of their words. The first is `Rows`.
+    /// The folds in the order of their words. The first word counts the rows: it is a `Rows`, unless
+    /// some moments take every row and so have that count already.
     pub folds: Vec<Fold>,
     /// The expressions that they read.
     pub operands: Vec<&'a Expr>,
@@ -125,6 +126,15 @@ impl<'a> Folding<'a> {
         let rows =
             Fold { kind: FoldKind::Rows, ty: Type::Null, operand: None, nullable: false, word: 0 };
         let mut folding = Folding { folds: vec![rows], operands: Vec::new(), results: Vec::new() };
+        let moments = aggregates.iter().find(|aggregate| {
+            use AggregateFunction::{Corr, Stddev, Variance};
+            matches!(aggregate.function, Variance | Stddev | Corr)
+                && aggregate.values().iter().all(|value| !value.nullable)
+        });
+        if let Some(moments) = moments {
+            folding.folds.clear();
+            folding.add(moments);
+        }
         for aggregate in aggregates {
             let result = folding.add(aggregate);
             folding.results.push(result);
@@ -143,11 +153,10 @@ impl<'a> Folding<'a> {
     /// The same state with a tally in its first word, in place of all the additive folds, if there
     /// are several. The tally's operand comes after the others.
     pub fn tallied(&self) -> Option<Folding<'a>> {
-        let mut rest = Folding { folds: Vec::new(), operands: Vec::new(), results: Vec::new() };
-        for fold in self.folds.iter().filter(|fold| !fold.is_additive()) {
-            let operand = Some(rest.place(&self.operands[fold.operands()]));
-            rest.folds.push(Fold { operand, ..*fold });
+        if self.folds[0].kind != FoldKind::Rows {
+            return None;
         }
+        let mut rest = self.without(Fold::is_additive);
         let operand = Some(rest.operands.len());
         rest.folds.push(Fold {
             kind: FoldKind::Tally,
@@ -157,6 +166,16 @@ impl<'a> Folding<'a> {
             word: 0,
         });
         (rest.folds.len() < self.folds.len()).then_some(rest)
+    }
+
+    /// The other folds, in the same words, with only the operands that they read.
+    pub fn without(&self, is_dropped: impl Fn(&Fold) -> bool) -> Folding<'a> {
+        let mut rest = Folding { folds: Vec::new(), operands: Vec::new(), results: Vec::new() };
+        for fold in self.folds.iter().filter(|fold| !is_dropped(fold)) {
+            let operand = fold.operand.map(|_| rest.place(&self.operands[fold.operands()]));
+            rest.folds.push(Fold { operand, ..*fold });
+        }
+        rest
     }
 
     /// The folds of the value and of the count of `aggregate`.

@@ -86,6 +86,8 @@ pub trait Cell: Ranged + Default + Send + Sync + 'static {
     fn stored(stored: &mut Stored) -> Option<&mut TypedColumn<Self>>;
     /// The values of `cells`, if they are of this type.
     fn of(cells: Cells<'_>) -> Option<&[Self]>;
+    /// `values` as cells.
+    fn cells(values: &[Self]) -> Cells<'_>;
 }
 
 /// An integer [`Cell`].
@@ -118,6 +120,11 @@ macro_rules! cells {
             #[inline]
             fn of(cells: Cells<'_>) -> Option<&[Self]> {
                 if let Cells::$variant(values) = cells { Some(values) } else { None }
+            }
+
+            #[inline]
+            fn cells(values: &[Self]) -> Cells<'_> {
+                Cells::$variant(values)
             }
         }
     )*};

@@ -1,9 +1,10 @@
 //! The running state of each group.
 
 use std::hint::assert_unchecked;
+use std::sync::Arc;
 
 use super::Operands;
-use crate::data::Buffer;
+use crate::data::{Buffer, Strings};
 use crate::simd::prefetch;
 
 /// States larger than this do not stay in a core's own cache, so they are fetched ahead.
@@ -17,6 +18,8 @@ pub struct States {
     pub(super) stride: usize,
     /// What the words of text folds point to.
     pub(super) texts: Vec<String>,
+    /// By the word of a text fold, the dictionary whose codes it may hold instead.
+    pub(super) dictionaries: Vec<(usize, Arc<Strings>)>,
     /// For each quantile, its value in each group. They are set once the groups have all their rows.
     pub(crate) quantiles: Vec<Buffer<f64>>,
 }
@@ -46,6 +49,7 @@ impl States {
     pub fn clear(&mut self) {
         self.words.clear();
         self.texts.clear();
+        self.dictionaries.clear();
         self.quantiles.clear();
     }
 
@@ -89,6 +93,11 @@ impl States {
                 }
             }
         }
+    }
+
+    /// The state of one group.
+    pub fn state_mut(&mut self, group: usize) -> &mut [u64] {
+        &mut self.words[group * self.stride..][..self.stride]
     }
 
     /// One word of one group.

@@ -9,6 +9,7 @@ mod text;
 
 pub use ends::{First, Last};
 pub use extremes::{Max, Min};
+pub(crate) use moments::add_exact_moments;
 pub use moments::{Comoments, Moments, Pair};
 pub use numbers::{Count, Rows, Sum, Tally};
 pub use text::{TextFirst, TextLast, TextMax, TextMin};
@@ -101,6 +102,8 @@ pub enum Finish {
     Mean(usize),
     /// The square root of its result.
     Root,
+    /// The count in its first word.
+    Count,
 }
 
 /// A fold over whole batches: one entry of the matrix.
@@ -259,6 +262,10 @@ impl<F: Fold> FoldKernel for Batched<F> {
             Finish::Mean(count) => {
                 let count = |at: usize| states.word(groups[at] as usize, count) as i64 as f64;
                 f64::write(out, Type::Double, groups.len(), |at| F::double(state(at)) / count(at));
+                false
+            }
+            Finish::Count => {
+                i64::write(out, Type::Int64, groups.len(), |at| Count::result(state(at)));
                 false
             }
             Finish::Root => {

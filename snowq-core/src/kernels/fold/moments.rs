@@ -5,7 +5,7 @@
 //! Unlike a running mean, that needs no division for a row, and small whole distances stay exact.
 
 use std::array::from_fn;
-use std::hint::{cold_path, select_unpredictable};
+use std::hint::cold_path;
 use std::marker::PhantomData;
 
 use super::{Fold, Word, canonical};
@@ -107,8 +107,10 @@ impl<T: Number, const N: usize> Sums<T, N> {
     /// The sums of one row alone, from these `origins`.
     #[inline(always)]
     fn of_row(origins: [T; N], lane: Lane<[T; N]>) -> Self {
-        let value = |at: usize| select_unpredictable(lane.is_value(), lane.value[at], origins[at]);
-        let sums: [f64; N] = from_fn(|at| value(at).above(origins[at]));
+        // A mask has no branch, where a choice between Doubles may.
+        let mask = u64::from(lane.is_value()).wrapping_neg();
+        let distance = |at: usize| lane.value[at].above(origins[at]).to_bits() & mask;
+        let sums: [f64; N] = from_fn(|at| f64::from_bits(distance(at)));
         let (squares, products) = (from_fn(|at| sums[at] * sums[at]), sums[0] * sums[N - 1]);
         Sums { count: lane.is_value().into(), origins, sums, squares, products }
     }
@@ -187,32 +189,34 @@ impl<T: Number, const N: usize> Sums<T, N> {
         if all.count >= PERIOD { all.centred() } else { all }.store(state);
     }
 
-    /// Takes in `rows` of one group, a stretch at a time. The compiler may not reorder float
-    /// additions, so the lanes are spelt out, and are the same on every CPU.
-    #[inline(always)]
-    fn reduce(state: &mut [u64], rows: usize, lane: impl Fn(usize) -> Lane<[T; N]>) {
-        const LANES: usize = 8;
+    /// Takes in every row of an operand for one group, a stretch at a time. The compiler may not
+    /// reorder float additions, so the lanes are spelt out, and are the same on every CPU.
+    fn reduce<I: for<'a> Operand<'a>>(
+        state: &mut [u64],
+        operands: &Operands<'_>,
+        operand: Option<usize>,
+        variables: impl Fn(Lane<I>) -> Lane<[T; N]>,
+    ) {
+        const LANES: usize = 16;
         const STRETCH: usize = 512;
         let mut distances = [[0.0; STRETCH]; N];
-        for start in (0..rows).step_by(STRETCH) {
-            let stretch = start..rows.min(start + STRETCH);
-            let Some(first) = stretch.clone().map(&lane).find(|lane| lane.is_value()) else {
-                continue;
-            };
-            let (mut all, len) = (Self::empty(first.value), stretch.len());
-            vectorize(
+        for start in (0..operands.rows).step_by(STRETCH) {
+            let all = vectorize(
                 #[inline(always)]
                 || {
+                    let (reader, end) = (operands.marked::<I>(operand.unwrap_or(0)), operands.rows);
+                    let (lane, len) = (|row| variables(reader.at(row)), STRETCH.min(end - start));
+                    let origins = (start..start + len).map(&lane).find(|l| l.is_value())?.value;
                     let mut count = 0;
-                    for (at, row) in (0..STRETCH).zip(stretch) {
-                        let row = Self::of_row(first.value, lane(row));
+                    for at in 0..len {
+                        let row = Self::of_row(origins, lane(start + at));
                         (0..N).for_each(|variable| distances[variable][at] = row.sums[variable]);
                         count += row.count;
                     }
                     let padded = len.next_multiple_of(LANES);
                     distances.iter_mut().for_each(|distances| distances[len..padded].fill(0.0));
                     let blocks = |at: usize| distances[at][..padded].as_chunks::<LANES>().0;
-                    all.count = count;
+                    let mut all = Sums { count, ..Self::empty(origins) };
                     for at in 0..N {
                         all.sums[at] = total(blocks(at), blocks(at), |a, _| a);
                         all.squares[at] = total(blocks(at), blocks(at), |a, _| a * a);
@@ -220,11 +224,27 @@ impl<T: Number, const N: usize> Sums<T, N> {
                     if N > 1 {
                         all.products = total(blocks(0), blocks(N - 1), |a, b| a * b);
                     }
+                    Some(all)
                 },
             );
-            Self::merge(state, all);
+            all.into_iter().for_each(|all| Self::merge(state, all));
         }
     }
+}
+
+/// Takes some later rows into the state of the moments of `N` integers, given their sums as
+/// distances from `origins`.
+#[inline]
+pub(crate) fn add_exact_moments<const N: usize>(
+    state: &mut [u64],
+    count: u64,
+    origins: [i64; N],
+    sums: [u64; N],
+    squares: [u64; N],
+    products: u64,
+) {
+    let [sums, squares] = [sums, squares].map(|totals| totals.map(|total| total as f64));
+    Sums::merge(state, Sums { count, origins, sums, squares, products: products as f64 });
 }
 
 #[inline(always)]
@@ -239,7 +259,12 @@ fn total<const LANES: usize>(
             sums[at] += term(a[at], b[at]);
         }
     }
-    sums.into_iter().sum()
+    let mut width = LANES / 2;
+    while width > 0 {
+        (0..width).for_each(|at| sums[at] += sums[at + width]);
+        width /= 2;
+    }
+    sums[0]
 }
 
 /// The sample variance.
@@ -273,13 +298,7 @@ impl<T: Number> Fold for Moments<T> {
     }
 
     fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
-        let reader = operands.marked::<T>(operand.unwrap_or(0));
-        Sums::reduce(
-            state,
-            operands.rows,
-            #[inline(always)]
-            move |row| reader.at(row).map(|value| [value]),
-        );
+        Sums::reduce(state, operands, operand, |lane: Lane<T>| lane.map(|value| [value]));
     }
 }
 
@@ -335,12 +354,6 @@ impl<T: Number> Fold for Comoments<T> {
     }
 
     fn reduce(state: &mut [u64], operands: &Operands<'_>, operand: Option<usize>) {
-        let reader = operands.marked::<Pair<T>>(operand.unwrap_or(0));
-        Sums::reduce(
-            state,
-            operands.rows,
-            #[inline(always)]
-            move |row| both(reader.at(row)),
-        );
+        Sums::reduce(state, operands, operand, both::<T>);
     }
 }

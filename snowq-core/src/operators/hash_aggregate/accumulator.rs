@@ -81,6 +81,7 @@ impl Accumulator {
         let output = |(aggregate, &(fold, count)): (&Aggregate, &(usize, usize))| {
             let count = folding.folds[count].word;
             let origin = match aggregate.function {
+                AggregateFunction::Count => Origin::Fold(fold, Finish::Count),
                 AggregateFunction::Avg => Origin::Fold(fold, Finish::Mean(count)),
                 AggregateFunction::Stddev => Origin::Fold(fold, Finish::Root),
                 AggregateFunction::Quantile => {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::lists::{self, Lists};
-use super::{Accumulator, Grouping, Groups, Input};
+use super::{Accumulator, Grouping, Groups, Input, SmallMoments};
 use crate::Result;
 use crate::data::{Batch, Buffer, Column};
 use crate::exec::{ExecutionContext, Extent, Pipeline, Share, Slot};
@@ -53,12 +53,14 @@ struct Worker {
     /// The rows in the tally, and each slot's count of those that have left it.
     tallied: usize,
     rows: Buffer<u64>,
+    small: Vec<SmallMoments>,
     lists: Lists,
 }
 
 impl Worker {
     fn add(&mut self, grouping: &Grouping, batch: &mut Batch) -> Result<()> {
-        let mut updater = &grouping.accumulator.updater;
+        let mut updater =
+            grouping.small.as_ref().map_or(&grouping.accumulator.updater, |(_, rest)| rest);
         if let Some(tally) = &grouping.tally {
             self.tallied += batch.len();
             if self.tallied > tally.capacity() {
@@ -76,12 +78,13 @@ impl Worker {
             self.left_out.clear();
             self.left_out.extend_from_slice(mask);
             simd::invert(&mut self.left_out, len);
-            let Worker { input, slots, zeros, states, left_out, lists, .. } = self;
+            let Worker { input, slots, zeros, states, left_out, small, lists, .. } = self;
             let add_all = |all: &Batch| {
                 slots.clear();
                 let columns = input.try_read(all, &grouping.layout, slots)?;
                 simd::each_one(left_out, |row| slots[row] = spare);
                 updater.update(states, Some(slots), &Operands::new(&columns, len, zeros));
+                small.iter_mut().for_each(|small| small.add(states, slots, &columns));
                 lists.add(Some(slots), &columns, &grouping.lists, 0..len);
                 Some(())
             };
@@ -94,12 +97,14 @@ impl Worker {
         let operands = Operands::new(&columns, batch.len(), &mut self.zeros);
         let groups = (!grouping.key_facts.is_empty()).then_some(&self.slots[..]);
         updater.update(&mut self.states, groups, &operands);
+        self.small.iter_mut().for_each(|small| small.add(&mut self.states, &self.slots, &columns));
         self.lists.add(groups, &columns, &grouping.lists, 0..batch.len());
         Ok(())
     }
 
     fn take_states(&mut self, grouping: &Grouping) -> States {
         self.states.pop();
+        self.small.iter_mut().for_each(|small| small.finish(&mut self.states));
         if let Some(tally) = &grouping.tally {
             tally.finish(&mut self.states, &mut self.rows);
             self.tallied = 0;
@@ -133,7 +138,8 @@ pub(super) fn drain(
         tallied: 0,
         left_out: Buffer::new(),
         rows: Buffer::new(),
-        lists: Lists::with_room(extent.rows),
+        small: grouping.small.as_ref().map_or(Vec::new(), |(small, _)| small.clone()),
+        lists: Lists::new(extent.rows, slots + 1),
     };
     let mut workers: Vec<Worker> = (0..workers).map(new_worker).collect();
     let tree = MergeTree { accumulator, waiting: Mutex::default() };

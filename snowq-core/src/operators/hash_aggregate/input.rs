@@ -17,20 +17,20 @@ pub(super) struct Input {
     /// Its outputs are the operands, the keys, and the fields of a tally.
     program: Program,
     pub operand_types: Vec<Type>,
-    /// The operand that holds each list of values for quantiles.
-    pub lists: Vec<usize>,
+    /// The operand that holds each expression that is read beside the folds'.
+    pub extras: Vec<usize>,
     keys: Range<usize>,
     /// The tally's fields are packed into one more operand.
     tally: Option<(Range<usize>, KeyLayout, Column)>,
 }
 
 impl Input {
-    /// `form` is that of the folds' operands. The `lists` are operands too, in stored form.
+    /// `form` is that of the folds' operands. The `extras` are operands too, in stored form.
     pub fn bind(
         binder: &Binder<'_>,
         keys: &[Expr],
         folding: &Folding<'_>,
-        lists: &[Expr],
+        extras: &[&Expr],
         form: Form,
         tally: Option<(&[Expr], &KeyLayout)>,
     ) -> Input {
@@ -42,9 +42,9 @@ impl Input {
         };
         let mut operands =
             Vec::from_iter(folding.operands.iter().enumerate().map(|(at, &expr)| (expr, form(at))));
-        let lists = Vec::from_iter(lists.iter().map(|list| {
-            operands.iter().position(|&known| known == (list, Form::Stored)).unwrap_or_else(|| {
-                operands.push((list, Form::Stored));
+        let extras = Vec::from_iter(extras.iter().map(|&extra| {
+            operands.iter().position(|&known| known == (extra, Form::Stored)).unwrap_or_else(|| {
+                operands.push((extra, Form::Stored));
                 operands.len() - 1
             })
         }));
@@ -56,7 +56,12 @@ impl Input {
         let tally = tally.map(|(fields, layout)| {
             (keys.end..keys.end + fields.len(), layout.clone(), Column::default())
         });
-        Input { program, operand_types, lists, keys, tally }
+        Input { program, operand_types, extras, keys, tally }
+    }
+
+    /// What is known of an operand.
+    pub fn facts(&self, operand: usize) -> Facts {
+        self.program.facts(operand).clone()
     }
 
     /// What is known of each key.

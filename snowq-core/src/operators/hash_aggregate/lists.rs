@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::ops::Range;
 
-use crate::data::{Buffer, Column};
+use crate::data::{Buffer, Cells, Coding, Column};
 use crate::{Error, Result};
 
 /// The rows that are decoded at once, and so stay in the nearest cache.
@@ -52,16 +52,19 @@ impl List {
 #[derive(Default)]
 pub(super) struct Lists {
     len: usize,
-    /// The group of each row, or nothing if there are no keys.
-    groups: Buffer<u32>,
+    /// The group of each row, or nothing if there are no keys. It is in the first if all fit that.
+    groups: (Buffer<i16>, Buffer<i32>),
+    has_few_groups: bool,
     lists: Vec<List>,
     /// The rows to make room for once there are many. Untouched room costs nothing.
     room: usize,
 }
 
 impl Lists {
-    pub fn with_room(rows: usize) -> Self {
-        Lists { room: rows.min(1 << 26), ..Lists::default() }
+    /// Lists for about this many `rows`, of at most this many `groups`.
+    pub fn new(rows: usize, groups: usize) -> Self {
+        let has_few_groups = i16::try_from(groups).is_ok();
+        Lists { room: rows.min(1 << 26), has_few_groups, ..Lists::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -70,7 +73,8 @@ impl Lists {
 
     pub fn clear(&mut self) {
         self.len = 0;
-        self.groups.clear();
+        self.groups.0.clear();
+        self.groups.1.clear();
         for list in &mut self.lists {
             list.copied.overwrite().clear();
             list.stretches.clear();
@@ -89,11 +93,17 @@ impl Lists {
         if listed.is_empty() {
             return;
         }
-        if let Some(groups) = groups {
-            if self.len >= MANY_ROWS {
-                self.groups.reserve(self.room.saturating_sub(self.len));
+        let room = if self.len < MANY_ROWS { 0 } else { self.room.saturating_sub(self.len) };
+        match (groups, &mut self.groups) {
+            (None, _) => {}
+            (Some(groups), (own, _)) if self.has_few_groups => {
+                own.reserve(room);
+                own.extend_mapped(groups, None, |group| group as i16);
             }
-            self.groups.extend_from_slice(groups);
+            (Some(groups), (_, own)) => {
+                own.reserve(room);
+                own.extend_mapped(groups, None, |group| group as i32);
+            }
         }
         self.len += rows.len();
         self.lists.resize_with(listed.len(), List::default);
@@ -102,23 +112,39 @@ impl Lists {
         }
     }
 
-    /// One list, in blocks: a column, some rows of it, and their groups if there are keys.
-    pub fn blocks(
-        &self,
-        list: usize,
-    ) -> impl Iterator<Item = (&Column, Range<usize>, Option<&[u32]>)> {
-        let stretches = self.lists.get(list).into_iter().flat_map(|list| {
+    fn stretches(&self, list: usize) -> impl Iterator<Item = (&Column, &Range<usize>)> {
+        self.lists.get(list).into_iter().flat_map(|list| {
             list.stretches.iter().map(|(lent, rows)| (lent.as_ref().unwrap_or(&list.copied), rows))
-        });
-        let blocks = stretches.flat_map(|(column, rows)| {
+        })
+    }
+
+    /// How each stretch of one list is stored.
+    pub fn codings(&self, list: usize) -> impl Iterator<Item = &Coding> {
+        self.stretches(list).map(|(column, _)| column.coding())
+    }
+
+    /// One list, a few rows at a time.
+    pub fn blocks(&self, list: usize) -> impl Iterator<Item = Block<'_>> {
+        let blocks = self.stretches(list).flat_map(|(column, rows)| {
             let block = move |start: usize| (column, start..rows.end.min(start + BLOCK_ROWS));
             rows.clone().step_by(BLOCK_ROWS).map(block)
         });
         let mut done = 0;
         blocks.map(move |(column, rows)| {
-            let groups = self.groups.get(done..done + rows.len());
-            done += rows.len();
-            (column, rows, groups)
+            let own = done..done + rows.len();
+            done = own.end;
+            let groups = match self.has_few_groups {
+                true => self.groups.0.get(own).map(Cells::I16),
+                false => self.groups.1.get(own).map(Cells::I32),
+            };
+            Block { column, rows, groups }
         })
     }
+}
+
+/// Some `rows` of a column, and their groups if there are keys.
+pub(super) struct Block<'a> {
+    pub column: &'a Column,
+    pub rows: Range<usize>,
+    pub groups: Option<Cells<'a>>,
 }

@@ -7,6 +7,7 @@
 //! groups are whole ([`quantiles`]).
 
 mod accumulator;
+mod buckets;
 mod direct;
 mod input;
 mod lists;
@@ -14,6 +15,7 @@ mod ordered;
 mod partitioned;
 mod quantiles;
 mod runs;
+mod small_moments;
 mod tally;
 
 use std::ops::Range;
@@ -23,8 +25,10 @@ use snowq_plan::fuse::Folding;
 use snowq_plan::{Aggregate, Expr, Node, Plan, Schema};
 
 pub(crate) use self::accumulator::Accumulator;
+use self::accumulator::Updater;
 use self::input::Input;
 use self::quantiles::Quantiles;
+use self::small_moments::SmallMoments;
 use self::tally::Tally;
 use crate::Result;
 use crate::data::{Batch, Buffer, Column, Facts};
@@ -70,6 +74,8 @@ struct Grouping {
     key_facts: Vec<Facts>,
     accumulator: Accumulator,
     tally: Option<Tally>,
+    /// The moments that are kept in bit fields, and the updater of the other folds.
+    small: Option<(Vec<SmallMoments>, Updater)>,
     quantiles: Quantiles,
     /// The operand that holds each of the quantiles' lists.
     lists: Vec<usize>,
@@ -125,7 +131,7 @@ impl MorselReader for HashAggregate {
         let timer = ctx.timer(slot);
         let (root, extent) = (pipeline.root(), pipeline.extent());
         let (binder, folding) = (Binder::new(root, extent, kernels), Folding::new(aggregates));
-        let lists = quantiles.lists();
+        let lists = &Vec::from_iter(quantiles.lists());
         let mut input = Input::bind(&binder, keys, &folding, lists, Form::Working, None);
         let key_facts = input.key_facts();
         let mut grouping = Grouping {
@@ -139,6 +145,7 @@ impl MorselReader for HashAggregate {
             ),
             key_facts,
             tally: None,
+            small: None,
             quantiles: quantiles.clone(),
             lists: Vec::new(),
         };
@@ -149,7 +156,17 @@ impl MorselReader for HashAggregate {
             && extent.rows < u32::MAX as usize
             && matches!(&keys[..], [key] if key.as_column().is_some_and(|column| root.is_rising(column)));
         let slots = slots.filter(|_| !is_ordered);
-        if let Some(slots) = slots.filter(|_| !keys.is_empty() && extent.morsels > Some(1))
+        let keyed_slots = slots.filter(|_| !keys.is_empty() && extent.morsels > Some(1));
+        let mut small = keyed_slots.map_or(Vec::new(), |_| SmallMoments::all(&folding, &input));
+        if !small.is_empty() {
+            let rest = folding.without(|fold| small.iter().any(|small| small.fold == *fold));
+            let variables = small.iter().flat_map(|small| small.variables(&folding));
+            let extras = Vec::from_iter(lists.iter().copied().chain(variables));
+            input = Input::bind(&binder, keys, &rest, &extras, Form::Working, None);
+            let mut places = input.extras[lists.len()..].iter().copied();
+            small.iter_mut().for_each(|small| small.read_from(&mut places));
+            grouping.small = Some((small, Updater::new(rest.folds, folding.words(), kernels)));
+        } else if let Some(slots) = keyed_slots
             && lists.is_empty()
             && let Some((tally, fields, rest)) = Tally::new(&folding, slots, root, kernels)
             && tally.capacity() >= ctx.batch_size()
@@ -166,7 +183,7 @@ impl MorselReader for HashAggregate {
         } else if slots.is_none() && !is_ordered {
             input = Input::bind(&binder, keys, &folding, lists, Form::Stored, None);
         }
-        grouping.lists.clone_from(&input.lists);
+        grouping.lists = input.extras[..lists.len()].to_vec();
         let grouping = Arc::new(grouping);
         drop((binder, timer));
         let drain = match grouping.layout.bits() {

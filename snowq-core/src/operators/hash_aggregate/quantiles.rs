@@ -5,22 +5,27 @@
 //! pass lays out only those cells' values by group, and the ranks are selected among them. Buckets
 //! that suit the values badly leave more to select from, and change no result.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use snowq_plan::{Aggregate, AggregateFunction, Expr, Type, Value};
 
-use super::lists::{BLOCK_ROWS, Lists};
-use crate::Result;
-use crate::data::{Buffer, Cells, Column, IntCell, each_int};
+use super::buckets::Buckets;
+use super::lists::{BLOCK_ROWS, Block, Lists};
+use crate::data::decimal::Scale;
+use crate::data::{Buffer, Cell, Cells, Coding, Column, IntCell, each_cells, each_int};
 use crate::exec::ExecutionContext;
 use crate::kernels::fold::quantile::{self, Ranks};
 use crate::kernels::{from_order_key, order_key, vectorize};
+use crate::{Result, simd};
 
 /// The counts of this many cells stay near the core.
-const MOST_CELLS: usize = 1 << 18;
+const CACHED_CELLS: usize = 1 << 18;
+/// This many buckets pay even if their counts do not.
+const FEW_BUCKETS: usize = 12;
 const MOST_BUCKETS: usize = 1 << 11;
 /// With fewer rows than this for each cell, cells cost more than they save.
-const ROWS_PER_CELL: usize = 16;
+const ROWS_PER_CELL: usize = 8;
 /// The values that the buckets are fitted to.
 const SAMPLE: usize = 256;
 /// The values that one job selects among, unless a group has more.
@@ -60,8 +65,9 @@ impl Quantiles {
             let mut own = Vec::from_iter((0..found.len()).filter(|&at| self.wanted[at].0 == list));
             own.sort_by(|&a, &b| self.wanted[a].1.total_cmp(&self.wanted[b].1));
             let fractions = Vec::from_iter(own.iter().map(|&at| self.wanted[at].1));
-            let buckets = Buckets::fit(&parts, list, groups);
-            let search = Search { list, ty: expr.ty, groups, buckets, fractions };
+            let keys = Keys::of(&parts, list, expr.ty);
+            let buckets = fit_buckets(&parts, list, keys, groups);
+            let search = Search { list, keys, groups, buckets, fractions };
             let values = search.run(ctx, &parts);
             for (place, &at) in own.iter().enumerate() {
                 found[at].extend_with(groups, |group| values[group * own.len() + place]);
@@ -71,67 +77,76 @@ impl Quantiles {
     }
 }
 
-/// Ranges of equal width. The first and the last also take whatever lies beyond them.
-#[derive(Clone, Copy)]
-struct Buckets {
-    count: usize,
-    least: f64,
-    per_unit: f64,
+/// What the keys that stand for a list's values are.
+#[derive(Clone, Copy, PartialEq)]
+enum Keys {
+    Integers,
+    /// The stored codes of Doubles that all have this scale.
+    Decimals(Scale),
+    /// The order keys of any other Doubles.
+    Doubles,
 }
 
-impl Buckets {
-    const ONE: Buckets = Buckets { count: 1, least: 0.0, per_unit: 0.0 };
-
-    fn fit(parts: &[&Lists], list: usize, groups: usize) -> Buckets {
-        let rows: usize = parts.iter().map(|part| part.len()).sum();
-        let count = ((rows / ROWS_PER_CELL).min(MOST_CELLS) / groups.max(1)).min(MOST_BUCKETS);
-        if count < 4 || rows < 16 * SAMPLE {
-            return Buckets::ONE;
-        }
-        // An odd stride is less likely to fall in step with a pattern in the rows.
-        let (stride, mut skip, mut sample) = ((rows / SAMPLE) | 1, 0, Vec::new());
-        for (column, block, _) in parts.iter().flat_map(|part| part.blocks(list)) {
-            while skip < block.len() {
-                match column.value(block.start + skip) {
-                    Value::Int64(value) => sample.push(value as f64),
-                    Value::Double(value) if value.is_finite() => sample.push(value),
-                    _ => {}
-                }
-                skip += stride;
+impl Keys {
+    fn of(parts: &[&Lists], list: usize, ty: Type) -> Keys {
+        let mut codings = parts.iter().flat_map(|part| part.codings(list));
+        match codings.next() {
+            _ if ty != Type::Double => Keys::Integers,
+            Some(first @ Coding::Decimal(scale)) if codings.all(|other| other == first) => {
+                Keys::Decimals(*scale)
             }
-            skip -= block.len();
+            _ => Keys::Doubles,
         }
-        sample.sort_unstable_by(f64::total_cmp);
-        let outliers = sample.len() / 64;
-        let [least, .., greatest] = sample[outliers..sample.len() - outliers] else {
-            return Buckets::ONE;
-        };
-        let per_unit = count as f64 / (greatest - least);
-        if per_unit.is_normal() { Buckets { count, least, per_unit } } else { Buckets::ONE }
     }
 
-    /// It never falls as the value rises, and NaN is in the last.
-    #[inline(always)]
-    fn of(self, value: f64) -> u32 {
-        /// Adding this leaves a number's nearest integer in the low bits.
-        const ROUNDER: f64 = (1u64 << 52) as f64;
-        let (place, last) = ((value - self.least) * self.per_unit, (self.count - 1) as f64);
-        let place = if place < last { place } else { last };
-        (if place > 0.0 { place } else { 0.0 } + ROUNDER).to_bits() as u32
+    /// The key of one row, unless it is null.
+    fn at(self, column: &Column, row: usize) -> Option<i64> {
+        match (self, column.value(row)) {
+            (_, Value::Null) => None,
+            (Keys::Doubles, Value::Double(value)) => Some(order_key(value)),
+            _ => Some(each_int!(column.cells(), values => values[row].wide())),
+        }
     }
+
+    fn number(self, key: i64) -> f64 {
+        match self {
+            Keys::Integers => key as f64,
+            Keys::Decimals(scale) => scale.decode(key as i32),
+            Keys::Doubles => from_order_key(key),
+        }
+    }
+}
+
+fn fit_buckets(parts: &[&Lists], list: usize, keys: Keys, groups: usize) -> Buckets {
+    let (rows, groups): (usize, _) = (parts.iter().map(|part| part.len()).sum(), groups.max(1));
+    let wanted = (CACHED_CELLS / groups).clamp(FEW_BUCKETS, MOST_BUCKETS);
+    let wanted = wanted.min(rows / ROWS_PER_CELL / groups);
+    if wanted < 4 || rows < 16 * SAMPLE {
+        return Buckets::ONE;
+    }
+    // An odd stride is less likely to fall in step with a pattern in the rows.
+    let (stride, mut skip, mut sample) = ((rows / SAMPLE) | 1, 0, Vec::new());
+    for Block { column, rows, .. } in parts.iter().flat_map(|part| part.blocks(list)) {
+        while skip < rows.len() {
+            sample.extend(keys.at(column, rows.start + skip));
+            skip += stride;
+        }
+        skip -= rows.len();
+    }
+    Buckets::fit(sample, keys == Keys::Doubles, wanted)
 }
 
 /// The search of one list.
 struct Search {
     list: usize,
-    ty: Type,
+    keys: Keys,
     groups: usize,
     buckets: Buckets,
     /// In rising order.
     fractions: Vec<f64>,
 }
 
-/// The order keys of one part's values in the wanted cells, sorted by group.
+/// The keys of one part's values in the wanted cells, sorted by group.
 struct Candidates {
     keys: Buffer<i64>,
     /// Where each group starts, then where the last ends.
@@ -143,8 +158,12 @@ impl Search {
     fn run(&self, ctx: &ExecutionContext, parts: &[&Lists]) -> Buffer<f64> {
         let counts = ctx.map(parts.to_vec(), |part| self.count(part));
         let (is_wanted, ranks) = self.choose(&counts);
-        let gather =
-            |(part, counts): (&&Lists, Buffer<u32>)| self.gather(part, &counts, &is_wanted);
+        let bits =
+            |flags: &[bool]| flags.iter().rfold(0, |bits, &flag| bits << 1 | u32::from(flag));
+        let bitmap = Vec::from_iter(is_wanted.chunks(32).map(bits).chain([0]));
+        let gather = |(part, counts): (&&Lists, Buffer<u32>)| {
+            self.gather(part, &counts, &is_wanted, &bitmap)
+        };
         let candidates = ctx.map(parts.iter().zip(counts).collect(), gather);
 
         let total: usize = candidates.iter().map(|part| part.keys.len()).sum();
@@ -161,55 +180,39 @@ impl Search {
         self.groups * self.buckets.count
     }
 
-    /// Calls `visit` with each block of `part`: its values in working form, their cells, and their
-    /// groups if there are keys.
+    /// Calls `visit` with each block of `part`: its values, their cells, and their groups if there
+    /// are keys. The cells are padded with the spare one to whole words of a mask.
     #[inline(always)]
-    fn each_block(&self, part: &Lists, mut visit: impl FnMut(Cells<'_>, &[u32], Option<&[u32]>)) {
+    fn each_block(
+        &self,
+        part: &Lists,
+        mut visit: impl FnMut(Cells<'_>, &[u32], Option<Cells<'_>>),
+    ) {
         let (mut decoded, mut cells) = (Column::default(), [0; BLOCK_ROWS]);
-        for (column, rows, groups) in part.blocks(self.list) {
-            let cells = &mut cells[..rows.len()];
-            let values = match column.cells() {
-                Cells::F64(values) => Cells::F64(&values[rows.clone()]),
-                _ => {
-                    decoded.overwrite().decode_range(column, rows.clone(), None);
-                    decoded.cells()
-                }
+        let (buckets, spare) = (self.buckets.count as u32, self.spare_cell() as u32);
+        for Block { column, rows, groups } in part.blocks(self.list) {
+            let values = if self.keys == Keys::Doubles && !column.is_working_form() {
+                decoded.overwrite().decode_range(column, rows.clone(), None);
+                decoded.cells()
+            } else {
+                each_cells!(column.cells(), values => Cell::cells(&values[rows.clone()]))
             };
-            self.locate(values, column.nulls().map(|nulls| &nulls[rows]), groups, cells);
+            let cells = &mut cells[..rows.len().next_multiple_of(64)];
+            let (own, padding) = cells.split_at_mut(rows.len());
+            padding.fill(spare);
+            self.buckets.locate(values, own);
+            if let Some(groups) = groups {
+                each_int!(groups, groups => update(own, groups, move |bucket, group| {
+                    spare.min(bucket + group.wide() as u32 * buckets)
+                }));
+            }
+            if let Some(nulls) = column.nulls() {
+                update(own, &nulls[rows], move |cell, null| {
+                    select_unpredictable(null == 0, cell, spare)
+                });
+            }
             visit(values, cells, groups);
         }
-    }
-
-    /// Sets the cell of each of `values`.
-    fn locate(
-        &self,
-        values: Cells<'_>,
-        nulls: Option<&[u8]>,
-        groups: Option<&[u32]>,
-        cells: &mut [u32],
-    ) {
-        let (buckets, spare) = (self.buckets, self.spare_cell() as u32);
-        vectorize(
-            #[inline(always)]
-            move || {
-                match values {
-                    Cells::F64(values) if buckets.count > 1 => {
-                        cells.iter_mut().zip(values).for_each(|(cell, &x)| *cell = buckets.of(x));
-                    }
-                    Cells::I64(values) if buckets.count > 1 => {
-                        let pairs = cells.iter_mut().zip(values);
-                        pairs.for_each(|(cell, &x)| *cell = buckets.of(x as f64));
-                    }
-                    _ => cells.fill(0),
-                }
-                for (cell, &group) in cells.iter_mut().zip(groups.unwrap_or_default()) {
-                    *cell = spare.min(*cell + group * buckets.count as u32);
-                }
-                for (cell, &null) in cells.iter_mut().zip(nulls.unwrap_or_default()) {
-                    *cell = if null == 0 { *cell } else { spare };
-                }
-            },
-        );
     }
 
     /// The number of values of `part` in each cell.
@@ -257,7 +260,14 @@ impl Search {
         (is_wanted, all)
     }
 
-    fn gather(&self, part: &Lists, counts: &[u32], is_wanted: &[bool]) -> Candidates {
+    /// `bitmap` is `is_wanted` as bits.
+    fn gather(
+        &self,
+        part: &Lists,
+        counts: &[u32],
+        is_wanted: &[bool],
+        bitmap: &[u32],
+    ) -> Candidates {
         // While it is filled, each group's cursor is one place late, and so ends as the next's start.
         let (mut starts, mut total) = (Buffer::filled(1, 0), 0);
         starts.extend_with(self.groups, |group| {
@@ -267,15 +277,15 @@ impl Search {
             total - size
         });
         let mut keys = Buffer::filled(total as usize, 0);
-        let (next, out, mut hits) = (&mut starts[1..], &mut keys[..], [0u32; BLOCK_ROWS]);
+        let (next, out) = (&mut starts[1..], &mut keys[..]);
+        let (mut mask, mut hits) = (Buffer::new(), [0; BLOCK_ROWS + 64]);
         self.each_block(part, |values, cells, groups| {
-            let mut found = 0;
-            for (row, &cell) in (0..).zip(cells) {
-                hits[found % BLOCK_ROWS] = row;
-                found += usize::from(is_wanted[cell as usize]);
-            }
-            for row in hits[..found].iter().map(|&row| row as usize) {
-                let next = &mut next[groups.map_or(0, |groups| groups[row] as usize)];
+            simd::fill(&mut mask, cells.len());
+            simd::keep_members(cells, |cell| cell, bitmap, &mut mask);
+            simd::positions(&mask, &mut hits);
+            for row in hits[..simd::count_ones(&mask)].iter().map(|&row| row as usize) {
+                let group = groups.map_or(0, |groups| each_int!(groups, g => g[row].wide()));
+                let next = &mut next[group as usize];
                 out[*next as usize] = each_int!(values, v => v[row].wide(), v => order_key(v[row]));
                 *next += 1;
             }
@@ -285,7 +295,7 @@ impl Search {
 
     /// Fills `values` with the quantiles of the groups from `first` on.
     fn select(&self, candidates: &[Candidates], ranks: &[Ranks], first: usize, values: &mut [f64]) {
-        let number = |key| if self.ty == Type::Double { from_order_key(key) } else { key as f64 };
+        let number = |key| self.keys.number(key);
         let (each, mut keys) = (self.fractions.len(), Buffer::new());
         for (group, values) in (first..).zip(values.chunks_mut(each)) {
             keys.clear();
@@ -306,4 +316,15 @@ impl Search {
             }
         }
     }
+}
+
+fn update<T: Copy>(cells: &mut [u32], others: &[T], new: impl Fn(u32, T) -> u32) {
+    vectorize(
+        #[inline(always)]
+        move || {
+            for (cell, &other) in cells.iter_mut().zip(others) {
+                *cell = new(*cell, other);
+            }
+        },
+    );
 }
