@@ -126,7 +126,8 @@ fn quantiles_are_exact_however_the_values_are_spread() {
 #[test]
 fn small_integers_have_the_moments_that_they_have_as_doubles() {
     let rng = &mut Rng::with_seed(5);
-    let point = |row| Point { key: rng.i64(0..4), n: Some(row % 256 - 900), ..Point::default() };
+    let point =
+        |row: i64| Point { key: rng.i64(0..4), n: Some(row % 256 - 900), ..Point::default() };
     let t = source((0..50_000).map(point));
     let query = |a: &str, b: &str, filter| {
         let outputs =
