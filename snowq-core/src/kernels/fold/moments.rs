@@ -208,6 +208,7 @@ impl<T: Number, const N: usize> Sums<T, N> {
                     let (lane, len) = (|row| variables(reader.at(row)), STRETCH.min(end - start));
                     let origins = (start..start + len).map(&lane).find(|l| l.is_value())?.value;
                     let mut count = 0;
+                    #[expect(clippy::needless_range_loop, reason = "it indexes the inner arrays")]
                     for at in 0..len {
                         let row = Self::of_row(origins, lane(start + at));
                         (0..N).for_each(|variable| distances[variable][at] = row.sums[variable]);
