@@ -179,6 +179,7 @@ fn by_hand(points: &[&Point]) -> Vec<Value> {
 #[test]
 fn every_way_of_grouping_gives_what_a_map_does() {
     const ROWS: i64 = 40_000;
+    type Test = fn(&&Point) -> bool;
     let keys: [fn(&mut Rng, i64) -> i64; 5] = [
         |rng, _| rng.i64(0..3),
         |rng, _| rng.i64(0..300),
@@ -200,7 +201,7 @@ fn every_way_of_grouping_gives_what_a_map_does() {
         let file = Csv::<Point>::open(&path).unwrap().into_dyn_source();
         let table = table.into_dyn().into();
         // Each case: its table, its filter in a query and by hand, and the outputs to leave out.
-        let cases: [(_, _, fn(&&Point) -> bool, _); 4] = [
+        let cases: [(_, _, Test, _); 4] = [
             (&table, "", |_| true, 0),
             (&table, ".filter(!(n > 400))", |point| point.n.is_none_or(|n| n <= 400), 0),
             (&table, "", |_| true, 3),
