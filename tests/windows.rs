@@ -119,6 +119,7 @@ fn a_compiled_query_nests_windows_and_takes_their_sizes_as_parameters() {
     let rows = (0..).zip(levels).map(|(at, level)| Reading { at, sensor: 0, level });
     let query = peaks(&Table::from_iter(rows), 2, 2);
     assert!(query.explain().contains("top 2 by row_number"), "{}", query.explain());
+    assert!(query.explain().contains("= lag(level, 1)") && !query.explain().contains("col("));
     let found = query.collect().unwrap();
     let found = Vec::from_iter(found.rows().map(|peak| (peak.at, peak.run, peak.recent, peak.all)));
     assert_eq!(found, [(1, 1, 2, 10), (4, 2, 3, 10)]);
@@ -137,6 +138,13 @@ fn mistakes_are_named() {
         ("derive(r = sum(level).over(\"sensor\"))", "the same for every row"),
         ("derive(r = sum(level))", "`.over(key)`"),
         ("aggregate(r = sum(lag(level)))", "a window can be used only in"),
+        ("derive(r = sum(level).over(sensor).filter(at > 0))", "before `over`"),
+        ("derive(r = cum_sum(level).filter(at > 0))", "`sum(x).filter(condition).rows(..=0)`"),
+        ("derive(r = lag(level).filter(at > 0))", "`lag` takes no `filter`"),
+        ("derive(r = rank().over(order_by(at)))", "only the partition's keys"),
+        ("derive(r = level.shift(1))", "`lag(x, rows)`"),
+        ("aggregate(r = first(level).order_by(at))", "`sort` before this step"),
+        ("aggregate(r = rank().order_by(sum(level)))", "in a later `derive`"),
         ("derive(r = cum_sum(9223372036854775807))", "integer overflow"),
     ] {
         let error = run(&format!("t.{step}"), &readings()[..3]).unwrap_err().to_string();

@@ -5,10 +5,12 @@ use std::fmt::{self, Display, Formatter};
 use crate::window::{Window, WindowFunction};
 use crate::{Aggregate, Expr, Node, Plan, Schema, SortKey};
 
-/// A column's name as a query spells it.
+/// A column's name as a query spells it. One that the checker made, such as `sum#2`, is bare too.
 pub(crate) fn name(name: &str) -> String {
-    let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let starts_well = name.starts_with(|c: char| !c.is_numeric());
+    let numbered = name.split_once('#').filter(|(_, number)| number.parse::<usize>().is_ok());
+    let stem = numbered.map_or(name, |(stem, _)| stem);
+    let is_word = stem.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let starts_well = stem.starts_with(|c: char| !c.is_numeric());
     if is_word && starts_well { name.to_owned() } else { format!("col({name:?})") }
 }
 
@@ -70,7 +72,7 @@ impl Plan {
                 let options = options.iter().map(|(key, value)| format!("{} = {value}", name(key)));
                 format!("Extension {} [{}]", extension.escape_debug(), list(options))
             }
-            Node::Join { kind, keys, condition, .. } => {
+            Node::Join { kind, keys, condition, keeps_order, .. } => {
                 let [left, right] = [0, 1].map(|side| &self.inputs[side].schema);
                 let key = |&(l, r): &(usize, usize)| {
                     format!("{} == {}", name(&left[l].name), name(&right[r].name))
@@ -79,9 +81,10 @@ impl Plan {
                 let condition =
                     condition.as_ref().map(|condition| format!(" if {}", condition.show(&both)));
                 format!(
-                    "Join {kind:?} on [{}]{}",
+                    "Join {kind:?} on [{}]{}{}",
                     list(keys.iter().map(key)),
-                    condition.unwrap_or_default()
+                    condition.unwrap_or_default(),
+                    if *keeps_order { " in the left's order" } else { "" }
                 )
             }
             Node::Sort { keys, top } => {

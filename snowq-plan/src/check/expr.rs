@@ -2,7 +2,7 @@
 
 use super::aggregate::{Grouping, is_aggregate};
 use super::scope::Scope;
-use super::window::window_names;
+use super::window::{filtered_window, window_names};
 use super::{Checker, Named, Result, call, named_like_a_column};
 use crate::definition::{self, MAX_DEPTH, Name, Output, Reference, UserFunction};
 use crate::diagnostic::quoted;
@@ -58,6 +58,9 @@ impl Checker<'_> {
             }
             definition::Expr::Call(name, _) if window_names().any(|known| known == name.text) => {
                 self.window_call(expr, place)?
+            }
+            definition::Expr::Call(..) if let Some(mistake) = filtered_window(expr) => {
+                return Err(mistake);
             }
             definition::Expr::Call(name, arguments) if is_aggregate(name, arguments) => {
                 self.aggregate_call(expr, place)?

@@ -38,8 +38,24 @@ impl Checker<'_> {
         let (inner, [over, order_by, rows]) = clauses(written)?;
         if self.windows.is_none() || !matches!(place.role, Role::Row) {
             let message = "a window can be used only in `select`, `derive`, `filter` and `sort`";
-            return Err(Diagnostic::new(inner.location(), message)
-                .hint("give it a name in a `derive` of its own"));
+            let is_pick = ["first", "last"].iter().any(|name| inner.call_of(name).is_some());
+            let hint = match place.role {
+                Role::Group(_) if is_pick && over.is_none() => {
+                    "`sort` before this step, and leave the window out"
+                }
+                Role::Group(_) => {
+                    "name the aggregates here, and put the window in a later `derive`"
+                }
+                _ => "give it a name in an earlier `derive`",
+            };
+            return Err(Diagnostic::new(inner.location(), message).hint(hint));
+        }
+        let is_order = |key: &&definition::Expr| {
+            ["order_by", "desc"].iter().any(|name| key.call_of(name).is_some())
+        };
+        if let Some(key) = over.iter().flat_map(|over| over.0).find(is_order) {
+            return Err(Diagnostic::new(key.location(), "`over` takes only the partition's keys")
+                .hint("put the order after it, as in `.over(key).order_by(desc(x))`"));
         }
         let function = self.window_function(inner, rows, place)?;
         let (mut partition, mut order) = (Vec::new(), Vec::new());
@@ -156,6 +172,25 @@ impl Checker<'_> {
             }
         }
     }
+}
+
+/// The mistake in `written`, if it is a `filter` on a window.
+pub fn filtered_window(written: &definition::Expr) -> Option<Diagnostic> {
+    let [definition::Expr::Call(Name { text, .. }, _), _] = written.call_of("filter")? else {
+        return None;
+    };
+    let (message, hint) = match window_names().find(|known| known == text)? {
+        clause if CLAUSES.contains(&clause) => (
+            format!("`filter` goes directly after an aggregate, before `{clause}`"),
+            "write `sum(x).filter(condition).over(key)`",
+        ),
+        "cum_sum" => (
+            "`cum_sum` takes no `filter`".to_owned(),
+            "write `sum(x).filter(condition).rows(..=0)`",
+        ),
+        name => (format!("`{name}` takes no `filter`"), "filter the rows in an earlier step"),
+    };
+    Some(Diagnostic::new(written.location(), message).hint(hint))
 }
 
 /// The function inside the clauses of `written`, and each of those.

@@ -78,6 +78,7 @@ impl Checker<'_> {
         let (mut grouped, mut measures) = (Scope::default(), Vec::new());
         keys.iter().for_each(|key| push(&mut grouped, "key", key.ty, key.nullable));
         let results = Vec::from_iter(calls.iter().map(|call| call.function.is_nullable()));
+        let names = Vec::from_iter(calls.iter().map(|call| role(&call.function)));
         for call in calls {
             if let WindowFunction::Framed { aggregate, is_distinct, .. } = call.function {
                 let nullable = aggregate.is_nullable(!keys.is_empty());
@@ -92,15 +93,20 @@ impl Checker<'_> {
         let values = group_keys.split_off(keys.len()).into_iter().zip(results).map(typed);
         let (group_keys, mut scope) = (null_safe(group_keys), Scope::default());
         let (key_count, given) = (group_keys.len(), [group_keys, values.collect()].concat());
-        given.iter().for_each(|value| push(&mut scope, "window", value.ty, value.nullable));
+        let roles = std::iter::repeat_n("group", key_count).chain(names.iter().copied());
+        roles
+            .zip(&given)
+            .for_each(|(role, value)| push(&mut scope, role, value.ty, value.nullable));
         let groups = groups.project(given, scope);
 
         let (width, mut scope) = (rows.scope.columns.len(), rows.scope.clone());
         let (rows, positions) = rows.with_keys(null_safe(keys));
         let mut columns = Vec::from_iter(0..width);
-        for (at, column) in groups.scope.columns.iter().enumerate().skip(key_count) {
+        for ((at, column), role) in
+            groups.scope.columns.iter().enumerate().skip(key_count).zip(names)
+        {
             columns.push(rows.scope.columns.len() + at);
-            push(&mut scope, "window", column.field.ty, column.field.nullable);
+            push(&mut scope, role, column.field.ty, column.field.nullable);
         }
         let keys = positions.into_iter().zip(0..).collect();
         let join =
@@ -124,7 +130,7 @@ fn in_order(rows: Rows, calls: Vec<Call>) -> Rows {
     arguments.into_iter().zip(columns).for_each(|(a, at)| a.kind = ExprKind::Column(at));
 
     let mut scope = rows.scope.clone();
-    functions.iter().for_each(|f| push(&mut scope, "window", f.ty(), f.is_nullable()));
+    functions.iter().for_each(|f| push(&mut scope, role(f), f.ty(), f.is_nullable()));
     rows.then(Node::Window(Window { partition, order, functions, top: None }), scope)
 }
 
@@ -135,6 +141,16 @@ fn null_safe(keys: Vec<Expr>) -> Vec<Expr> {
         is_none.into_iter().chain([never_null(key)])
     };
     keys.into_iter().flat_map(split).collect()
+}
+
+/// What a plan calls the column of `function`.
+fn role(function: &WindowFunction) -> &'static str {
+    match function {
+        WindowFunction::Rank(rank) => rank.name(),
+        WindowFunction::Shift { is_lead: true, .. } => "lead",
+        WindowFunction::Shift { is_lead: false, .. } => "lag",
+        WindowFunction::Framed { aggregate, .. } => aggregate.function.name(),
+    }
 }
 
 fn push(scope: &mut Scope, role: &str, ty: Type, nullable: bool) {

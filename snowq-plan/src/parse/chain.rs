@@ -35,7 +35,7 @@ const STEPS: [&str; 18] = [
 
 /// Steps of SQL, Polars and iterators, each with what to do here.
 const HABITS: &[(&[&str], &str)] = &[
-    (&["where", "where_", "having"], "write `filter(condition)`"),
+    (&["where", "where_", "having", "qualify"], "write `filter(condition)`"),
     (&["with_column", "with_columns", "mutate", "assign"], "write `derive(name = value)`"),
     (&["map", "project"], "write `select(a, name = value)`"),
     (&["agg", "summarize", "summarise"], "write `aggregate(name = sum(x))`"),
@@ -45,6 +45,10 @@ const HABITS: &[(&[&str], &str)] = &[
     (&["iter", "into_iter", "lazy", "clone"], "leave it out: steps apply to the table itself"),
     (&["sort_by", "sort_by_key", "sort_values", "order_by"], "write `sort(a, desc(b))`"),
     (&["head", "take", "top"], "write `limit(n)`"),
+    (&["top_k", "nlargest"], "write `sort(desc(x)).limit(n)`"),
+    (&["drop_nulls", "dropna"], "write `filter(x.is_some())`"),
+    (&["value_counts"], "write `group_by(x).aggregate(n = count())`"),
+    (&["pivot"], "write each column, as in `aggregate(a = sum(x).filter(key == \"a\"))`"),
     (&["skip"], "write `offset(n)`"),
     (&["unique", "dedup", "drop_duplicates"], "write `distinct()`"),
     (
