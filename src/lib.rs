@@ -44,6 +44,9 @@ pub use snowq_plan as plan;
 #[doc = include_str!("../docs/language.md")]
 pub mod language {}
 
+#[doc = include_str!("../docs/functions.md")]
+pub mod functions {}
+
 #[doc = include_str!("../docs/embedding.md")]
 pub mod embedding {}
 
