@@ -45,8 +45,6 @@ def setting(suite: Suite, engines: Iterable[str]) -> dict[str, str]:
     for engine in engines:
         package = ENGINES[engine].package
         facts[TITLES[engine]] = f"{package} {version(package)}"
-    if skipped := [name for name in suite.skipped if name not in suite.queries]:
-        facts["Left out, as SnowQ cannot run them"] = ", ".join(skipped)
     return facts
 
 

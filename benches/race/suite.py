@@ -28,8 +28,6 @@ class Suite:
     # Whether queries read CSV files and not loaded tables.
     from_csv: bool
     queries: dict[str, Query]
-    # Queries that SnowQ cannot run. A report names them.
-    skipped: list[str]
 
     def csv(self, table: str) -> Path:
         return self.data / f"{table}.csv"
@@ -78,9 +76,8 @@ def from_arguments(parser: argparse.ArgumentParser, args: argparse.Namespace) ->
         dictionary=file.get("dictionary", []),
         from_csv=file.get("from_csv", False),
         queries=file["query"],
-        skipped=file.get("skip", []),
     )
-    chosen = args.only or [name for name in suite.queries if name not in suite.skipped]
+    chosen = args.only or list(suite.queries)
     if unknown := [name for name in chosen if name not in suite.queries]:
         parser.error(f"{suite.name} has no query {unknown[0]}; it has {', '.join(suite.queries)}")
     suite = suite.only(chosen)
