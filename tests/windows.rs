@@ -117,7 +117,7 @@ fn peaks(readings: Source<Reading>, most: i64, back: i64) -> Query<Peak> {
 fn a_compiled_query_nests_windows_and_takes_their_sizes_as_parameters() {
     let levels = [Some(1), Some(5), None, Some(2), Some(9)];
     let rows = (0..).zip(levels).map(|(at, level)| Reading { at, sensor: 0, level });
-    let query = peaks(&Table::from_iter(rows), 2, 2);
+    let query = peaks(Table::from_iter(rows), 2, 2);
     assert!(query.explain().contains("top 2 by row_number"), "{}", query.explain());
     assert!(query.explain().contains("= lag(level, 1)") && !query.explain().contains("col("));
     let found = query.collect().unwrap();
