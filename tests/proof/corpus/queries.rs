@@ -426,4 +426,31 @@ corpus! {
         let best = sums.aggregate(total = max(total));
         sums.filter(total == best.total)
     } => "select kind, sum(price) as total from t group by kind order by total desc limit 1"
+
+    methods_of_numbers {
+        t.select(
+            id,
+            size = n.abs().max(2),
+            band = n.div_euclid(4),
+            tens = (n * 7).round(-1),
+            tenths = price.round(1),
+            whole = price.round() + price.floor() - price.ceil(),
+            length = (price.powi(2) + 1).sqrt().min(9.5),
+            grown = (price.abs() + 1).ln().powf(1.5) + (id / 10).exp(),
+        )
+    } => "select id, if(n is null, null, greatest(abs(n), 2)) as size, floor(n / 4)::bigint as band,
+          round(n * 7, -1) as tens, round(price, 1) as tenths, round(price) + floor(price) - ceil(price) as whole,
+          if(price is null, null, least(sqrt(price * price + 1), 9.5)) as length,
+          pow(ln(abs(price) + 1), 1.5) + exp(id / 10) as grown from t"
+
+    methods_of_text(pattern: &str = "^[tc]") {
+        t.filter(kind.is_match(pattern) || note.is_match("(?i)^z")).select(
+            label = format!("{}-{id:03}", kind.trim().to_uppercase()),
+            start = kind.to_lowercase().replace("ff", "e").split_part("e", 0),
+            number = format!("{n}0").parse::<i64>() + kind.parse::<i64>().unwrap_or(1),
+        )
+    } => "select upper(trim(kind)) || printf('-%03d', id) as label,
+          string_split(replace(lower(kind), 'ff', 'e'), 'e')[1] as start,
+          n * 10 + coalesce(try_cast(kind as bigint), 1) as number
+          from t where regexp_matches(kind, '^[tc]') or regexp_matches(note, '(?i)^z')"
 }

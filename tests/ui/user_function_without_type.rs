@@ -1,0 +1,14 @@
+use snowq::{Query, Source};
+
+#[derive(snowq::Schema)]
+struct Trade { symbol: String, price: f64, size: Option<i64>, day: snowq::Date }
+
+#[allow(dead_code)]
+fn fee(price: f64, size: i64) -> f64 { price * size as f64 }
+
+#[snowq::query]
+fn query(trades: Source<Trade>) -> Query<Out> {
+    trades.select(x = fee(price, size))
+}
+
+fn main() {}
