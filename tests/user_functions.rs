@@ -57,6 +57,12 @@ fn per(size: i64) -> i64 {
     1000 / size
 }
 
+/// Panics unless both are from one row, and the size is neither null nor 0.
+fn paired(id: i64, size: i64) -> f64 {
+    assert!(size == id % 20 && size != 0 && id % 13 != 1);
+    size as f64
+}
+
 fn spelt(size: i64) -> String {
     per(size).to_string()
 }
@@ -173,6 +179,21 @@ agree! {
         t.join(good, id == key).filter(per(size) as i64 > 100).aggregate(n = count())
     } == {
         t.filter((1..10).contains(size)).aggregate(n = count())
+    }
+
+    integers_of_any_width_are_passed_whole(t) {
+        t.derive(n = (id - 12_000) * 1_000_000, edge = id + 2_147_471_648)
+            .select(a = fee(1.0, n) as f64, b = fee(1.0, edge) as f64, c = is_even(size) as bool)
+    } == {
+        t.select(a = (id - 12_000) * 1_000_000 + 0.5, b = id + 2_147_471_648.5, c = if size.is_some() { size % 2 == 0 } else { None })
+    }
+
+    a_null_is_not_replaced_by_values_of_several_rows(t) {
+        t.filter(size != 0 || size.is_none()).select(a = paired(id, size) as f64, b = paired(id, size) as f64 >= 0)
+            .concat(t.filter(size.is_none()).select(a = paired(id, size) as f64, b = 0 <= paired(id, size) as f64))
+    } == {
+        t.filter(size != 0 || size.is_none()).select(a = size as f64, b = size >= 0)
+            .concat(t.filter(size.is_none()).select(a = size as f64, b = false))
     }
 
     with_constant_arguments(t) {

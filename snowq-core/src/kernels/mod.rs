@@ -14,7 +14,9 @@ pub mod user;
 
 pub use fold::FoldKernel;
 pub use lane::{Fault, Lane};
-pub use operands::{Marking, Operand, Operands, Output, Written, compute, compute_once};
+pub use operands::{
+    Marking, Operand, Operands, Output, Written, compute, compute_apart, compute_once,
+};
 pub use pattern::{Pattern, match_pattern};
 pub use scalar::{from_order_key, order_key};
 pub use states::{States, fold_rows};

@@ -43,6 +43,19 @@ impl<'a> Operands<'a> {
         Marked(self.plain(operand), &marks[..self.rows])
     }
 
+    /// Whether every value of an Int64 operand is also an `i32`.
+    #[inline(always)]
+    pub fn fits_32_bits(&self, operand: usize) -> bool {
+        let values = i64::values(self, operand).iter();
+        values.fold(0, |all, value| all | value.wrapping_sub(i32::MIN.into())) >> 32 == 0
+    }
+
+    /// The first row that passes `test`.
+    #[inline(always)]
+    pub fn first_row(&self, test: impl Fn(usize) -> bool) -> Option<usize> {
+        (0..self.rows).find(|&row| test(row))
+    }
+
     /// An operand in any form, with the null bytes of its rows.
     pub(super) fn stored(&self, operand: usize) -> (&'a Column, Option<&'a [u8]>) {
         let column = self.columns[operand];
@@ -208,26 +221,46 @@ impl Marking {
 /// Values and marks have a loop each. The compiler drops from each what it does not use, and a loop
 /// of one width vectorises far better than a mixed one.
 #[inline(always)]
+#[allow(clippy::redundant_closure, reason = "a call through a reference may not be inlined")]
 pub fn compute<T: Output>(
     operands: &Operands<'_>,
     out: &mut Array,
     marking: Marking,
     lane: impl Fn(usize) -> Lane<T>,
 ) -> bool {
-    let rows = operands.rows;
+    compute_apart(
+        operands,
+        out,
+        marking,
+        #[inline(always)]
+        |row| lane(row),
+        #[inline(always)]
+        |row| lane(row),
+    )
+}
+
+/// As [`compute`], with the values of one lane and the marks of another.
+#[inline(always)]
+pub fn compute_apart<T: Output>(
+    operands: &Operands<'_>,
+    out: &mut Array,
+    marking: Marking,
+    values: impl Fn(usize) -> Lane<T>,
+    marks: impl Fn(usize) -> Lane<T>,
+) -> bool {
     T::write(
         out,
         operands.result,
-        rows,
+        operands.rows,
         #[inline(always)]
-        |row| lane(row).value,
+        |row| values(row).value,
     );
     write_marks(
         operands,
         out,
         marking,
         #[inline(always)]
-        |row| lane(row).mark,
+        |row| marks(row).mark,
     )
 }
 

@@ -33,6 +33,24 @@ impl UserFunction {
     }
 }
 
+/// `value`, which fits 32 bits, in a way that lets the compiler see that it does.
+#[inline(always)]
+pub fn low_32_bits(value: i64) -> i64 {
+    (value as i32).into()
+}
+
+/// The value of `own` if its row `is_clean`, and else `spare`.
+#[inline(always)]
+pub fn own_or<T: Copy>(is_clean: bool, own: Lane<T>, spare: T) -> Lane<T> {
+    Lane::of(std::hint::select_unpredictable(is_clean, own.value, spare))
+}
+
+/// The lane of what a call that says `as T` has returned.
+#[inline(always)]
+pub fn lane<T, Output>(returned: impl Returns<T, Output = Output>) -> Lane<Output> {
+    returned.into_lane()
+}
+
 /// What a function may return when its call says `as T`.
 #[diagnostic::on_unimplemented(
     message = "this function returns `{Self}`, which a query cannot take as `{T}`",
@@ -49,6 +67,7 @@ pub trait Returns<T> {
 macro_rules! returns {
     ($($($rust:ty),* as $declared:ty: $output:ty = $lane:expr;)*) => {$($(
         #[allow(clippy::useless_conversion, reason = "one conversion serves several types")]
+        #[diagnostic::do_not_recommend]
         impl Returns<$declared> for $rust {
             type Output = $output;
 
@@ -72,6 +91,7 @@ returns! {
     Timestamp as Timestamp: i64 = |at: Timestamp| scalar::in_range(at.as_microsecond());
 }
 
+#[diagnostic::do_not_recommend]
 impl<T, R: Returns<T, Output: Default>> Returns<Option<T>> for Option<R> {
     type Output = R::Output;
 

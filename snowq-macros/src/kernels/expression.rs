@@ -18,30 +18,48 @@ pub fn kernel(shape: &Expr) -> TokenStream {
         let pattern = format_ident!("{}", function.scalar);
         return quote!(|__operands, __out| k::match_pattern::<k::scalar::#pattern>(__operands, __out));
     }
-    let mut readers = BTreeMap::new();
-    let lane = lane(shape, &mut readers);
-    let readers = readers.values();
-    let is_costly = shape.any(&mut |part| {
-        matches!(&part.kind, ExprKind::Call(function, _) if function.form != Form::Scalar)
-    });
-    let compute = if is_costly { quote!(compute_once) } else { quote!(compute) };
     let makes_marks = shape.any(&mut |part| makes_marks(part));
     let marking = match shape.any(&mut |part| part.nullable) {
-        _ if makes_marks => quote!(Always),
-        true if shape.nullable => quote!(Inherited),
-        true => quote!(FaultsOnly),
-        false => quote!(Never),
+        _ if makes_marks => quote!(k::Marking::Always),
+        true if shape.nullable => quote!(k::Marking::Inherited),
+        true => quote!(k::Marking::FaultsOnly),
+        false => quote!(k::Marking::Never),
     };
+    let mut readers = BTreeMap::new();
+    let body = if shape.calls_user() {
+        super::calling::loops(shape, &marking, &mut readers)
+    } else {
+        let is_reader =
+            matches!(&shape.kind, ExprKind::Call(function, _) if function.form == Form::Reader);
+        let compute = if is_reader { quote!(compute_once) } else { quote!(compute) };
+        let lane = lane(shape, Mode::default(), &mut readers);
+        quote!(k::#compute(__operands, __out, #marking, #[inline(always)] move |__row| #lane))
+    };
+    let readers = readers.values();
     quote! {
         |__operands, __out| k::vectorize(#[inline(always)] || {
             #(#readers)*
-            k::#compute(__operands, __out, k::Marking::#marking, #[inline(always)] move |__row| #lane)
+            #body
         })
     }
 }
 
+/// The statement that names the reader of each operand.
+pub type Readers = BTreeMap<usize, TokenStream>;
+
+/// What a lane may assume, or leave out.
+#[derive(Clone, Copy, Default)]
+pub struct Mode {
+    /// Every Int64 operand fits 32 bits.
+    pub is_narrow: bool,
+    /// Unless the row is `__is_clean`, each operand gives its `__spare` value, with no mark.
+    pub has_spares: bool,
+    /// The value is not used, so the user's functions are not called.
+    pub is_marks_only: bool,
+}
+
 /// Whether `part` can give a null or a fault that none of its operands has.
-fn makes_marks(part: &Expr) -> bool {
+pub fn makes_marks(part: &Expr) -> bool {
     match &part.kind {
         // What a function returns can be out of range for these types alone.
         ExprKind::Host(_) => part.nullable || matches!(part.ty, Type::Int64 | Type::Timestamp),
@@ -80,13 +98,19 @@ fn branches(function: Function, arguments: &[Expr], lanes: &[TokenStream]) -> To
 }
 
 /// The `Lane` of `expr` at `__row`. Adds the readers that it needs.
-fn lane(expr: &Expr, readers: &mut BTreeMap<usize, TokenStream>) -> TokenStream {
+pub fn lane(expr: &Expr, mode: Mode, readers: &mut Readers) -> TokenStream {
     let ty = rust_type(expr.ty);
     match &expr.kind {
         ExprKind::Column(operand) => {
             let name = format_ident!("__operand{operand}");
             readers.insert(*operand, reader(&name, *operand, &ty, expr.nullable));
-            quote!(#name.at(__row))
+            let is_narrow = mode.is_narrow && expr.ty == Type::Int64;
+            let narrowed = is_narrow.then(|| quote!(.map(k::user::low_32_bits)));
+            if mode.has_spares {
+                let spare = format_ident!("__spare{operand}");
+                return quote!(k::user::own_or(__is_clean, #name.at(__row), #spare) #narrowed);
+            }
+            quote!(#name.at(__row) #narrowed)
         }
         ExprKind::Literal(value) | ExprKind::Parameter(_, value) => {
             let value = match value {
@@ -106,12 +130,17 @@ fn lane(expr: &Expr, readers: &mut BTreeMap<usize, TokenStream>) -> TokenStream 
         ExprKind::Host(_) => quote!(k::Lane::of(())),
         ExprKind::Call(function, arguments) if function.form == Form::User => {
             let mut lanes =
-                Vec::from_iter(arguments.iter().map(|argument| lane(argument, readers)));
-            user::lane(&arguments[0], lanes.remove(0), lanes)
+                Vec::from_iter(arguments.iter().map(|argument| lane(argument, mode, readers)));
+            let reach = lanes.remove(0);
+            if mode.is_marks_only {
+                return quote!(#reach #(.zip(#lanes))* .map(|_| <#ty as ::core::default::Default>::default()));
+            }
+            user::lane(&arguments[0], reach, lanes)
         }
         ExprKind::Call(function, arguments) => {
             let scalar = scalar(*function);
-            let lanes: Vec<_> = arguments.iter().map(|argument| lane(argument, readers)).collect();
+            let lanes: Vec<_> =
+                arguments.iter().map(|argument| lane(argument, mode, readers)).collect();
             let apply = match function.nulls {
                 Nulls::Handled(_) if arguments[1..].iter().any(Expr::calls_user) => {
                     return branches(*function, arguments, &lanes);

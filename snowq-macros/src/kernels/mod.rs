@@ -3,6 +3,7 @@
 //! Both are only calls. The loops and the scalar functions are in `snowq_core::kernels`, which the
 //! emitted code knows as `k`.
 
+mod calling;
 mod expression;
 mod folds;
 pub mod user;

@@ -1,6 +1,6 @@
 //! What stands between a kernel and a function of the user's.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use snowq_plan::host::UserCall;
 use snowq_plan::parse::Spans;
@@ -31,17 +31,17 @@ pub fn adapter(call: &UserCall, spans: &Spans) -> TokenStream {
         names.push(argument);
     }
     let Expr { ty, nullable, .. } = call.function;
-    let declared = RustType::new(ty, nullable).tokens(Span::call_site());
+    let declared = RustType::new(ty, nullable).tokens(span);
     let output =
         if ty == Type::String { quote!(::snowq::__private::String) } else { rust_type(ty) };
     let (name, path) = (adapter_name(&call.function), spans.path(call.location));
-    let result = quote_spanned!(span=> #path(#(#names),*));
+    let result = quote_spanned!(span=> ::snowq::__private::kernels::user::lane::<#declared, #output>(#path(#(#names),*)));
     quote! {
         #[inline(always)]
         #[allow(clippy::all, clippy::pedantic)]
         fn #name(#(#parameters),*) -> #k::Lane<#output> {
             #(#conversions)*
-            #k::user::Returns::<#declared>::into_lane(#result)
+            #result
         }
     }
 }

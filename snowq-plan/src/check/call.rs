@@ -122,6 +122,26 @@ pub fn is_built_in(name: &str) -> bool {
     names().chain(["col", "Some", "using", "desc"]).any(|known| known == name)
 }
 
+/// Refuses `name(..)`, with no `as` after it, if it may be meant for a function of the user's.
+#[cfg(feature = "parse")]
+pub fn no_untyped_call(Name { text, location }: &Name) -> Result<()> {
+    let is_known = |known: &str| known.eq_ignore_ascii_case(text);
+    if is_built_in(text)
+        || names().chain(["asc"]).any(is_known)
+        || operator(text).is_some()
+        || habit(text).is_some()
+    {
+        return Ok(());
+    }
+    let own =
+        format!("a `#[query]` calls a Rust function with its result's type: `{text}(..) as f64`");
+    let hint = match crate::diagnostic::nearest(text, names()) {
+        Some(meant) => format!("did you mean `{meant}`? If not, {own}"),
+        None => own,
+    };
+    Err(Diagnostic::new(*location, format!("there is no function named `{text}`")).hint(hint))
+}
+
 /// The hint for a call of `unknown`.
 pub fn advice(unknown: &str) -> String {
     habit(unknown).map(str::to_owned).unwrap_or_else(|| {
@@ -314,7 +334,7 @@ fn mismatch(name: &Name, written: &[definition::Expr], types: &[Type]) -> Diagno
             let given = Vec::from_iter(types.iter().map(|&ty| a(ty))).join(" and ");
             let hint = if types.contains(&Type::Bool) {
                 "`x as i64` turns a Bool into 0 or 1".to_owned()
-            } else if text == "add" && types.contains(&Type::String) {
+            } else if text == "add" && types == [Type::String; 2] {
                 "join text with `format!(\"{}{}\", a, b)`".to_owned()
             } else if matches!(text, "as_f64" | "as_i64") && types == [Type::String] {
                 format!("write `x.parse::<{}>()`", &text[3..])

@@ -26,7 +26,7 @@ mod window_plan;
 #[cfg(feature = "parse")]
 pub(crate) use self::aggregate::aggregate_names;
 #[cfg(feature = "parse")]
-pub(crate) use self::call::{advice, habit, is_built_in, is_scalar};
+pub(crate) use self::call::{is_built_in, is_scalar, no_untyped_call};
 pub use self::extension::Extension;
 use self::lets::Scalars;
 use self::rows::Rows;

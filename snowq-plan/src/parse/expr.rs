@@ -5,15 +5,11 @@ use syn::{BinOp, UnOp};
 
 use super::{Parser, Result, bare, depth, ident, span_of};
 use crate::Diagnostic;
-use crate::check::{advice, aggregate_names, habit, is_built_in, is_scalar};
+use crate::check::{aggregate_names, is_scalar, no_untyped_call};
 use crate::definition::{Expr, MAX_DEPTH, Name, Reference, SPANS, operator};
 
 /// The scalar functions that are written `f(x)`. The rest are methods.
 const FREE_FUNCTIONS: [&str; 2] = ["date", "timestamp"];
-
-/// How a function of the user's is called.
-const OWN: &str =
-    "in a `#[query]`, call a Rust function with its result's type, as in `f(x) as f64`";
 
 impl Parser<'_> {
     pub(super) fn expr(&mut self, expr: &syn::Expr) -> Result<Expr> {
@@ -184,7 +180,8 @@ impl Parser<'_> {
 
     fn function(&mut self, call: &syn::ExprCall) -> Result<Expr> {
         let Some(function) = ident(&call.func) else {
-            return self.refuse(span_of(&call.func), "this is not a built-in function", OWN);
+            let hint = "a `#[query]` calls a Rust function with its result's type: `f(..) as f64`";
+            return self.refuse(span_of(&call.func), "this is not a built-in function", hint);
         };
         let name = self.spans.name(function);
         let mut arguments = self.arguments(&call.args)?;
@@ -197,20 +194,7 @@ impl Parser<'_> {
                 Err(Diagnostic::new(name.location, format!("`{text}` is a method"))
                     .hint(format!("write `x.{text}({rest})`")))
             }
-            text if !is_built_in(text)
-                && operator(text).is_none()
-                && habit(text).is_none()
-                && text != "asc" =>
-            {
-                let hint = if advice(text).ends_with('?') {
-                    format!("{} Or else {OWN}", advice(text))
-                } else {
-                    OWN.to_owned()
-                };
-                Err(Diagnostic::new(name.location, format!("there is no function named `{text}`"))
-                    .hint(hint))
-            }
-            _ => Ok(Expr::Call(name, arguments)),
+            _ => no_untyped_call(&name).map(|()| Expr::Call(name, arguments)),
         }
     }
 
