@@ -1,4 +1,5 @@
 //! Pairs of queries that differ only in whether their arithmetic is in a Rust function.
+//! `plain` reads one Double. The others also read an integer that has nulls.
 
 use criterion::{Criterion, SamplingMode, Throughput};
 use snowq::{ExecutionContext, Query, Source, Table};
@@ -7,6 +8,20 @@ use crate::data::Trade;
 
 fn fee(price: f64, size: i64) -> f64 {
     price * size as f64 * 0.0005 + 0.25
+}
+
+fn tax(price: f64) -> f64 {
+    price * price * 0.0005 + 0.25
+}
+
+#[snowq::query]
+fn plain_called(trades: Source<Trade>) -> Query<PlainCalled> {
+    trades.aggregate(taxes = sum(tax(price) as f64))
+}
+
+#[snowq::query]
+fn plain_written(trades: Source<Trade>) -> Query<PlainWritten> {
+    trades.aggregate(taxes = sum(price * price * 0.0005 + 0.25))
 }
 
 #[snowq::query]
@@ -46,6 +61,7 @@ fn filter_written(trades: Source<Trade>) -> Query<FilterWritten> {
 pub fn compare(criterion: &mut Criterion, trades: &Table<Trade>) {
     let ctx = ExecutionContext::new().with_threads(1);
     for (name, called, written) in [
+        ("plain", plain_called(trades).into_dyn(), plain_written(trades).into_dyn()),
         ("total", total_called(trades).into_dyn(), total_written(trades).into_dyn()),
         ("grouped", grouped_called(trades).into_dyn(), grouped_written(trades).into_dyn()),
         ("filter", filter_called(trades).into_dyn(), filter_written(trades).into_dyn()),

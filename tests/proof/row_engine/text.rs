@@ -79,7 +79,7 @@ fn format(template: &str, values: &[Value]) -> String {
     };
     // Only a number is padded by its own rules.
     let value: &dyn Display = if values[0].ty().is_number() { value } else { &value.to_string() };
-    let hole = match style {
+    let hole = match style.trim_start_matches(char::is_numeric) {
         "" => format!("{value}"),
         ":.2" => format!("{value:.2}"),
         ":03" => format!("{value:03}"),
