@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use snowq::format::{csv, json, replace_file};
-use snowq::{DynQuery, DynTable, Error, ExecutionContext};
+use snowq::format::{self, Text, blame, replace_file};
+use snowq::{DynQuery, ExecutionContext};
 
 use crate::progress::watch;
 use crate::report::{Failure, note};
@@ -49,11 +49,7 @@ impl Output {
         if self.explain {
             return Ok(write_to(None, |out| writeln!(out, "{}", query.explain()))?);
         }
-        let table = watch(ctx, "running", |ctx| query.collect(ctx))?;
-        let mut timer = ctx.timer(ctx.register("Write"));
-        write_to(self.output.as_deref(), |out| self.write(format, ctx, &table, out))?;
-        timer.count(table.len(), table.len());
-        drop(timer);
+        write_to(self.output.as_deref(), |out| self.write(format, ctx, &query, out))?;
         print_profile(ctx, start);
         Ok(())
     }
@@ -79,16 +75,32 @@ impl Output {
         &self,
         format: Format,
         ctx: &ExecutionContext,
-        table: &DynTable,
+        query: &DynQuery,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        match format {
-            Format::Table if self.is_terminal() => writeln!(out, "{table}"),
-            Format::Table => writeln!(out, "{table:#}"),
-            Format::Csv => csv::write_table(ctx, table, out),
-            Format::Json => json::write_array(ctx, table, out),
-            Format::Jsonl => json::write_lines(ctx, table, out),
+        let text = match format {
+            Format::Table => {
+                let table = watch(ctx, "running", |ctx| self.aligned(ctx, query));
+                return writeln!(out, "{}", table.map_err(io::Error::other)?);
+            }
+            Format::Csv => Text::Csv,
+            Format::Json => Text::Json,
+            Format::Jsonl => Text::Jsonl,
+        };
+        let mut stream = |ctx: &ExecutionContext| {
+            let batches = query.batches(ctx).map_err(io::Error::other)?;
+            format::write(ctx, text, &batches.schema().clone(), batches, out).map(drop)
+        };
+        // A bar would be drawn among the rows.
+        if self.is_terminal() { stream(ctx) } else { watch(ctx, "running", stream) }
+    }
+
+    fn aligned(&self, ctx: &ExecutionContext, query: &DynQuery) -> snowq::Result<String> {
+        if self.is_terminal() {
+            let batches = query.batches(ctx)?;
+            return format::preview(&batches.schema().clone(), batches);
         }
+        Ok(format!("{:#}", query.collect(ctx)?))
     }
 }
 
@@ -101,6 +113,8 @@ pub fn print_profile(ctx: &ExecutionContext, start: Instant) {
 }
 
 /// Lets `write` fill the file at `path`, or standard output.
+///
+/// A query's error passes through `write` inside an [`io::Error`].
 pub fn write_to(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -112,6 +126,6 @@ pub fn write_to(
     match path {
         Some(path) => replace_file(path, |file| buffered(file)),
         None => buffered(&mut io::stdout().lock())
-            .map_err(|source| Error::Io { path: "standard output".into(), source }),
+            .map_err(|error| blame(Path::new("standard output"), error)),
     }
 }

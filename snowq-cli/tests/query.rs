@@ -140,7 +140,7 @@ fn explain_and_profile_show_the_operators() {
     let names = Vec::from_iter(profile.lines().filter_map(|line| line.split(' ').next()));
     assert_eq!(
         names.join(" "),
-        "operator Plan CsvInfer CsvScan Filter Project Collect Write sum total"
+        "operator Plan CsvInfer CsvScan Filter Project Write sum total"
     );
 }
 

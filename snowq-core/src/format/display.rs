@@ -1,12 +1,14 @@
 //! Shows a table to a person.
 
+use std::collections::VecDeque;
 use std::fmt;
 
-use snowq_plan::Type;
+use snowq_plan::{Schema, Type};
 use unicode_width::UnicodeWidthStr;
 
 use super::cell_text::CellText;
-use crate::data::{Column, DynTable};
+use crate::Result;
+use crate::data::{Batch, Column, DynTable, Storage, TableBuilder};
 
 /// The most rows that are shown, unless a precision or `{:#}` says otherwise.
 const SHOWN_ROWS: usize = 40;
@@ -39,9 +41,52 @@ pub fn escape(text: &str) -> String {
 impl fmt::Display for DynTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (len, is_whole) = (self.len(), f.alternate());
-        let shown = f.precision().unwrap_or(if is_whole { len } else { SHOWN_ROWS }).min(len);
+        let shown = f.precision().unwrap_or(if is_whole { len } else { SHOWN_ROWS });
+        self.show(f, len, shown, is_whole)
+    }
+}
+
+/// What `{table}` shows of a table of these batches. Only their first and last rows are held.
+pub fn preview(
+    schema: &Schema,
+    batches: impl IntoIterator<Item = Result<Batch>>,
+) -> Result<String> {
+    let (mut ends, mut len) = (TableBuilder::new(schema, Storage::AsGiven), 0);
+    let (mut last, mut last_len) = (VecDeque::new(), 0);
+    for batch in batches {
+        let batch = batch?;
+        if len < SHOWN_ROWS {
+            ends.append(&batch);
+        } else {
+            last_len += batch.len();
+            last.push_back(batch.clone());
+        }
+        len += batch.len();
+        while let Some(oldest) = last.front().filter(|oldest| last_len - oldest.len() >= SHOWN_ROWS)
+        {
+            last_len -= oldest.len();
+            last.pop_front();
+        }
+    }
+    last.iter().for_each(|batch| ends.append(batch));
+    let mut text = String::new();
+    // Writing to a `String` does not fail.
+    _ = ends.finish(schema.clone()).show(&mut text, len, SHOWN_ROWS, false);
+    Ok(text)
+}
+
+impl DynTable {
+    /// Shows at most `shown` rows of a table of `len`, which starts and ends as this one does.
+    fn show(
+        &self,
+        f: &mut dyn fmt::Write,
+        len: usize,
+        shown: usize,
+        is_whole: bool,
+    ) -> fmt::Result {
+        let shown = shown.min(len);
         let gap = (shown < len).then_some(None);
-        let (head, tail) = (0..shown.div_ceil(2), len - shown / 2..len);
+        let (head, tail) = (0..shown.div_ceil(2), self.len() - shown / 2..self.len());
         let rows: Vec<Option<usize>> = head.map(Some).chain(gap).chain(tail.map(Some)).collect();
 
         let mut lines = vec![Vec::new(); rows.len() + 3];
@@ -67,9 +112,7 @@ impl fmt::Display for DynTable {
             _ => write!(f, "({len} rows)"),
         }
     }
-}
 
-impl DynTable {
     fn cell_text(&self, row: usize, column: usize, is_whole: bool) -> String {
         let block = self.block_of(row);
         let row = (row - self.block_start(block)) as u32;

@@ -4,8 +4,11 @@
 
 use std::io::{self, Write};
 
+use snowq_plan::Schema;
+
 use super::cell_text::CellText;
-use super::rows::{Columns, format_in_order};
+use super::rows::{Columns, Incoming, format_in_order};
+use super::text::{Text, write_table};
 use crate::data::DynTable;
 use crate::exec::ExecutionContext;
 
@@ -15,8 +18,7 @@ pub fn write_lines(
     table: &DynTable,
     mut out: impl Write,
 ) -> io::Result<()> {
-    write_objects(ctx, table, "{", "}\n", |text| out.write_all(text))?;
-    out.flush()
+    write_table(ctx, Text::Jsonl, table, &mut out)
 }
 
 /// Writes one array, with an object for each row.
@@ -25,27 +27,46 @@ pub fn write_array(
     table: &DynTable,
     mut out: impl Write,
 ) -> io::Result<()> {
+    write_table(ctx, Text::Json, table, &mut out)
+}
+
+pub(super) fn lines(
+    ctx: &ExecutionContext,
+    schema: &Schema,
+    batches: Incoming<'_>,
+    out: &mut dyn Write,
+) -> io::Result<usize> {
+    write_objects(ctx, schema, batches, "{", "}\n", |text| out.write_all(text))
+}
+
+pub(super) fn array(
+    ctx: &ExecutionContext,
+    schema: &Schema,
+    batches: Incoming<'_>,
+    out: &mut dyn Write,
+) -> io::Result<usize> {
     out.write_all(b"[")?;
     // The first row has no comma before it.
     let mut skipped = 1;
-    write_objects(ctx, table, ",\n{", "}", |text| {
+    let rows = write_objects(ctx, schema, batches, ",\n{", "}", |text| {
         out.write_all(&text[std::mem::take(&mut skipped)..])
     })?;
-    out.write_all(if table.is_empty() { b"]\n" } else { b"\n]\n" })?;
-    out.flush()
+    out.write_all(if rows == 0 { b"]\n" } else { b"\n]\n" })?;
+    Ok(rows)
 }
 
 fn write_objects(
     ctx: &ExecutionContext,
-    table: &DynTable,
+    schema: &Schema,
+    batches: Incoming<'_>,
     before: &str,
     after: &str,
     emit: impl FnMut(&[u8]) -> io::Result<()>,
-) -> io::Result<()> {
+) -> io::Result<usize> {
     let key = |(at, field): (usize, &snowq_plan::Field)| {
         format!("{}{}:", if at == 0 { "" } else { "," }, serde_json::Value::from(&*field.name))
     };
-    let keys: Vec<String> = table.schema().iter().enumerate().map(key).collect();
+    let keys: Vec<String> = schema.iter().enumerate().map(key).collect();
     let format = |columns: &Columns<'_>, len: usize, text: &mut Vec<u8>| {
         for row in 0..len {
             text.extend_from_slice(before.as_bytes());
@@ -71,5 +92,5 @@ fn write_objects(
         }
         Ok(())
     };
-    format_in_order(ctx, table.blocks(), format, emit)
+    format_in_order(ctx, batches, format, emit)
 }

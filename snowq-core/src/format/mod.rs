@@ -9,6 +9,8 @@ mod display;
 pub mod json;
 mod output;
 mod rows;
+mod text;
 
-pub use display::escape;
-pub use output::replace_file;
+pub use display::{escape, preview};
+pub use output::{blame, replace_file};
+pub use text::{Text, write};

@@ -14,7 +14,13 @@ const MAX_LINKS: usize = 40;
 /// Symbolic links are followed and kept. A device, a pipe or an open descriptor such as
 /// `/dev/stdout` is written in place.
 pub fn replace_file(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    replace(path, write).map_err(|source| Error::Io { path: path.to_owned(), source })
+    replace(path, write).map_err(|error| blame(path, error))
+}
+
+/// The [`Error`] inside `error`, if the rows that were being written failed. Otherwise the fault is
+/// with the file at `path`.
+pub fn blame(path: &Path, error: io::Error) -> Error {
+    error.downcast().unwrap_or_else(|source| Error::Io { path: path.to_owned(), source })
 }
 
 fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {

@@ -1,9 +1,12 @@
 //! Turns rows into text on every thread, for any format that has a line for each row.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::cell_text::CellText;
+use crate::Result;
 use crate::data::{Batch, Column};
 use crate::exec::ExecutionContext;
 
@@ -15,28 +18,43 @@ const JOBS_PER_THREAD: usize = 16;
 /// The values and the null bytes of each column.
 pub(super) type Columns<'a> = [(CellText<'a>, Option<&'a [u8]>)];
 
-/// Gives `emit` the text of the selected rows of `batches`, in order and in pieces of whole rows.
+/// The batches to write.
+pub(super) type Incoming<'a> = &'a mut dyn Iterator<Item = Result<Batch>>;
+
+/// Gives `emit` the text of the selected rows of `batches`, in order and in pieces of whole rows,
+/// and returns their number.
 ///
 /// `format` appends the text of some columns that have the given number of rows.
 pub(super) fn format_in_order(
     ctx: &ExecutionContext,
-    batches: &[Batch],
+    batches: Incoming<'_>,
     format: impl Fn(&Columns<'_>, usize, &mut Vec<u8>) -> io::Result<()> + Sync,
     mut emit: impl FnMut(&[u8]) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut jobs = batches.iter().flat_map(|batch| {
-        let step = JOB_CELLS.div_ceil(batch.columns().len().max(1));
-        (0..batch.len()).step_by(step).map(move |row| (batch, row..batch.len().min(row + step)))
-    });
+) -> io::Result<usize> {
+    let mut batches = batches.fuse();
     let mut texts = vec![Vec::new(); JOBS_PER_THREAD * ctx.threads()];
+    let (slot, mut jobs, mut total) = (ctx.register("Write"), VecDeque::new(), 0);
     loop {
-        let round: Vec<_> = texts.iter_mut().zip(jobs.by_ref()).collect();
-        if round.is_empty() {
-            return Ok(());
+        while jobs.len() < texts.len() {
+            let Some(batch) = batches.next() else { break };
+            let batch = Arc::new(batch.map_err(io::Error::other)?);
+            let (step, len) = (JOB_CELLS.div_ceil(batch.columns().len().max(1)), batch.len());
+            jobs.extend(
+                (0..len).step_by(step).map(|row| (batch.clone(), row..len.min(row + step))),
+            );
+            total += len;
         }
-        for text in ctx.map(round, |(text, (batch, rows))| run(batch, rows, &format, text)) {
-            emit(text?)?;
+        if jobs.is_empty() {
+            return Ok(total);
         }
+        let round = jobs.drain(..jobs.len().min(texts.len())).zip(&mut texts).collect();
+        let round = ctx.map(round, |((batch, rows), text)| {
+            let mut timer = ctx.timer(slot);
+            timer.count(rows.len(), rows.len());
+            run(&batch, rows, &format, text)
+        });
+        let _timer = ctx.timer(slot);
+        round.into_iter().try_for_each(|text| emit(text?))?;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::path::Path;
 use std::sync::Arc;
 
 use snowq_plan::Value;
@@ -47,6 +48,18 @@ impl<T> Query<T> {
             builder.append(batch);
             Table::new(builder.finish(schema.clone()))
         }))
+    }
+
+    /// Runs the query on all cores and writes its rows as a CSV file, without holding them all.
+    ///
+    /// A file that is there is replaced once the new one is whole.
+    pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write_csv_with(&ExecutionContext::new(), path)
+    }
+
+    /// As [`write_csv`](Self::write_csv), within the limits of `context`.
+    pub fn write_csv_with(&self, context: &ExecutionContext, path: impl AsRef<Path>) -> Result<()> {
+        self.query.write_csv(context, path)
     }
 
     /// The tree of operators that would run.

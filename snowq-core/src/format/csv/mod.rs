@@ -33,6 +33,7 @@ use snowq_plan::Schema;
 use self::header::Header;
 use self::input::Input;
 pub use self::style::Style;
+pub(super) use self::write::write_batches;
 pub use self::write::{write_header, write_rows, write_table};
 use crate::data::{DynTable, Narrow};
 use crate::exec::{self, BoxedOperator, ExecutionContext, SourceOperator};

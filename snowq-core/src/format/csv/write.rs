@@ -16,8 +16,8 @@ use crate::Result;
 use crate::data::{Batch, DynTable};
 use crate::exec::ExecutionContext;
 use crate::format::cell_text::CellText;
-use crate::format::replace_file;
-use crate::format::rows::{Columns, format_in_order};
+use crate::format::rows::{Columns, Incoming, format_in_order};
+use crate::format::{Text, replace_file, text};
 
 impl DynTable {
     /// Writes the table as a CSV file. A file that is there is replaced once the new one is whole.
@@ -37,9 +37,18 @@ pub fn write_table(
     table: &DynTable,
     mut out: impl Write,
 ) -> io::Result<()> {
-    write_header(table.schema(), &mut out)?;
-    write_rows(ctx, table.blocks(), &mut out)?;
-    out.flush()
+    text::write_table(ctx, Text::Csv, table, &mut out)
+}
+
+/// Writes the header and the rows of `batches`, and counts the rows.
+pub(in crate::format) fn write_batches(
+    ctx: &ExecutionContext,
+    schema: &Schema,
+    batches: Incoming<'_>,
+    out: &mut dyn Write,
+) -> io::Result<usize> {
+    write_header(schema, &mut *out)?;
+    format_in_order(ctx, batches, format_rows, |text| out.write_all(text))
 }
 
 /// Writes the line of names.
@@ -62,7 +71,8 @@ pub fn write_rows(
     batches: &[Batch],
     mut out: impl Write,
 ) -> io::Result<()> {
-    format_in_order(ctx, batches, format_rows, |text| out.write_all(text))
+    let batches = &mut batches.iter().cloned().map(Ok);
+    format_in_order(ctx, batches, format_rows, |text| out.write_all(text)).map(drop)
 }
 
 fn format_rows(columns: &Columns<'_>, len: usize, text: &mut Vec<u8>) -> io::Result<()> {
