@@ -5,6 +5,7 @@ pub mod arrow;
 mod cell_text;
 pub mod csv;
 mod display;
+mod glob;
 #[cfg(feature = "json")]
 pub mod json;
 mod output;
@@ -12,5 +13,6 @@ mod rows;
 mod text;
 
 pub use display::{escape, preview};
+pub(crate) use glob::matching_files;
 pub use output::{blame, replace_file};
 pub use text::{Text, write};

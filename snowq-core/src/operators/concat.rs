@@ -15,10 +15,14 @@ pub(super) fn create(
     plan: &Plan,
     inputs: Vec<BoxedOperator>,
 ) -> Result<BoxedOperator> {
-    let schema = plan.schema.clone();
-    Ok(Deferred::boxed("Concat", plan.schema.clone(), inputs, |ctx, _, inputs| {
+    Ok(concatenated(plan.schema.clone(), inputs))
+}
+
+/// The operator, not yet open, that reads each of `inputs` in turn.
+pub(crate) fn concatenated(schema: Schema, inputs: Vec<BoxedOperator>) -> BoxedOperator {
+    Deferred::boxed("Concat", schema.clone(), inputs, |ctx, _, inputs| {
         Concat::start(ctx, schema, inputs)
-    }))
+    })
 }
 
 pub(super) struct Concat {
@@ -64,6 +68,11 @@ impl Concat {
             failure,
         }))
     }
+
+    fn move_on(&mut self, ctx: &ExecutionContext) {
+        self.inputs[self.current].close(ctx);
+        self.current += 1;
+    }
 }
 
 impl Operator for Concat {
@@ -83,7 +92,7 @@ impl Operator for Concat {
             if self.current + 1 == self.inputs.len() {
                 return self.failure.take().map_or(Ok(false), Err);
             }
-            self.current += 1;
+            self.move_on(ctx);
         }
         Ok(true)
     }
@@ -128,7 +137,7 @@ impl Operator for Concat {
     fn advance(&mut self, ctx: &ExecutionContext) -> Result<Option<Extent>> {
         match self.inputs[self.current].advance(ctx)? {
             None if self.current + 1 < self.inputs.len() => {
-                self.current += 1;
+                self.move_on(ctx);
                 self.inputs[self.current].prepare(ctx).map(Some)
             }
             None => self.failure.take().map_or(Ok(None), Err),

@@ -12,6 +12,7 @@ mod shared;
 mod sort;
 mod window;
 
+pub(crate) use concat::concatenated;
 pub(crate) use shared::SharedChains;
 
 use crate::exec::BoxedOperator;

@@ -8,8 +8,9 @@ use snowq_plan::Type;
 use super::cells::inside_quotes;
 use super::fault::Fault;
 use super::index::Index;
-use super::infer::{INDEXED_ROWS, Kinds, kind, type_of};
+use super::kinds::{Kinds, kind, type_of};
 use super::split::{Block, Splitter};
+use super::survey::INDEXED_ROWS;
 use super::{RawCsv, Style};
 use crate::Result;
 

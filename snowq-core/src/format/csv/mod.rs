@@ -10,15 +10,18 @@ mod cells;
 mod decode;
 mod doubts;
 mod fault;
+mod guess;
 mod header;
 mod index;
 mod infer;
 mod input;
+mod kinds;
 mod layout;
 mod masks;
 mod scan;
 mod split;
 mod style;
+mod survey;
 mod values;
 mod words;
 mod write;
@@ -30,6 +33,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use snowq_plan::Schema;
 
+use self::guess::Guess;
 use self::header::Header;
 use self::input::Input;
 pub use self::style::Style;
@@ -37,6 +41,8 @@ pub(super) use self::write::write_batches;
 pub use self::write::{write_header, write_rows, write_table};
 use crate::data::{DynTable, Narrow};
 use crate::exec::{self, BoxedOperator, ExecutionContext, SourceOperator};
+use crate::format::matching_files;
+use crate::operators::concatenated;
 use crate::{Result, Scannable};
 
 /// How a CSV file is read.
@@ -59,19 +65,42 @@ pub struct CsvOptions {
     pub styles: BTreeMap<String, Style>,
 }
 
-/// An open CSV file whose header is read, but whose columns have no types yet.
+/// An open CSV file, or several that make one table, whose columns have no types yet.
 #[derive(Clone, Debug)]
 pub struct RawCsv {
     input: Arc<Input>,
     header: Arc<Header>,
     options: CsvOptions,
     notes: Vec<String>,
+    /// The pattern that found the files, and those after the first.
+    pattern: Option<Arc<Path>>,
+    later: Arc<[RawCsv]>,
 }
 
 impl RawCsv {
     /// Opens a file and reads its header. A pipe is first copied to a temporary file.
+    ///
+    /// A path that names no file may be a glob. Its files are one table, in the order of their names.
     pub fn open(path: impl AsRef<Path>, options: CsvOptions) -> Result<Self> {
-        RawCsv::decoded(Input::open(path.as_ref())?, options)
+        let path = path.as_ref();
+        let open = |path: &Path| RawCsv::decoded(Input::open(path)?, options.clone());
+        let Some((first, later)) = matching_files(path)? else { return open(path) };
+        let mut first = open(&first)?;
+        let later: Arc<[_]> = later.iter().map(|path| open(path)).collect::<Result<_>>()?;
+        first.notes.extend(later.iter().flat_map(|part| part.notes.clone()));
+        Ok(RawCsv { pattern: Some(path.into()), later, ..first })
+    }
+
+    /// Each file by itself, with this table's options.
+    fn parts(&self) -> impl Iterator<Item = RawCsv> {
+        std::iter::once(self).chain(&*self.later).map(|part| RawCsv {
+            input: part.input.clone(),
+            header: part.header.clone(),
+            options: self.options.clone(),
+            notes: Vec::new(),
+            pattern: None,
+            later: Arc::default(),
+        })
     }
 
     /// Copies `reader` to a temporary file, and opens that. Errors call it `name`.
@@ -90,7 +119,14 @@ impl RawCsv {
     fn of(input: Arc<Input>, options: CsvOptions) -> Result<Self> {
         let (header, _) = Header::read(&input, &options)?;
         let notes = header.notes.clone();
-        Ok(RawCsv { input, header: Arc::new(header), options, notes })
+        Ok(RawCsv {
+            input,
+            header: Arc::new(header),
+            options,
+            notes,
+            pattern: None,
+            later: Arc::default(),
+        })
     }
 
     /// The names in the header, as they are spelt there.
@@ -112,9 +148,11 @@ impl RawCsv {
     ///
     /// A name matches exactly or, failing that, in spite of letter case and surrounding spaces.
     pub fn with_schema(self, schema: Schema) -> Result<CsvFile> {
-        let find = |field: &snowq_plan::Field| self.header.position(&self.input, &field.name);
-        let positions = schema.iter().map(find).collect::<Result<_>>()?;
-        Ok(CsvFile::new(self, schema, positions))
+        let places = |part: RawCsv| {
+            schema.iter().map(|field| part.header.position(&part.input, &field.name)).collect()
+        };
+        let places = self.parts().map(places).collect::<Result<_>>()?;
+        Ok(CsvFile::new(self, schema, places))
     }
 }
 
@@ -125,6 +163,11 @@ pub struct CsvFile {
     schema: Schema,
     /// The place in the header of each field of the schema.
     positions: Arc<[usize]>,
+    /// The same for each file of the table, and which of those this is, if it is only one.
+    places: Arc<[Arc<[usize]>]>,
+    part: usize,
+    guess: Option<Arc<Guess>>,
+
     /// What the first fields of the schema allow of their types.
     narrow: &'static [Option<Narrow>],
     chunk_size: usize,
@@ -134,8 +177,10 @@ impl CsvFile {
     /// The bytes in a morsel, unless [`with_chunk_size`](Self::with_chunk_size) says otherwise.
     pub const DEFAULT_CHUNK_SIZE: usize = 1 << 20;
 
-    fn new(raw: RawCsv, schema: Schema, positions: Arc<[usize]>) -> Self {
-        CsvFile { raw, schema, positions, narrow: &[], chunk_size: CsvFile::DEFAULT_CHUNK_SIZE }
+    fn new(raw: RawCsv, schema: Schema, places: Vec<Arc<[usize]>>) -> Self {
+        let (positions, places, chunk_size) =
+            (places[0].clone(), places.into(), CsvFile::DEFAULT_CHUNK_SIZE);
+        CsvFile { raw, schema, positions, places, part: 0, guess: None, narrow: &[], chunk_size }
     }
 
     /// Opens a file with the default options, and finds the columns of `schema` in its header.
@@ -145,7 +190,13 @@ impl CsvFile {
         let raw = RawCsv::open(path, CsvOptions::default())?;
         raw.clone().with_schema(schema.clone()).or_else(|error| {
             let options = CsvOptions { skip_rows: Some(0), ..CsvOptions::default() };
-            RawCsv::of(raw.input, options).and_then(|raw| raw.with_schema(schema)).or(Err(error))
+            let reread = |part: &RawCsv| RawCsv::of(part.input.clone(), options.clone());
+            let later = raw.later.iter().map(reread).collect::<Result<_>>();
+            let whole = || {
+                RawCsv { later: later?, pattern: raw.pattern.clone(), ..reread(&raw)? }
+                    .with_schema(schema)
+            };
+            whole().or(Err(error))
         })
     }
 
@@ -167,9 +218,9 @@ impl CsvFile {
         CsvFile { chunk_size: bytes.clamp(1, 1 << 28), ..self }
     }
 
-    /// The path that the file was opened by.
+    /// The path or the glob that the file was opened by.
     pub fn path(&self) -> &Path {
-        self.raw.input.path()
+        self.raw.pattern.as_deref().unwrap_or(self.raw.input.path())
     }
 
     /// How the file is read.
@@ -177,10 +228,13 @@ impl CsvFile {
         &self.raw.options
     }
 
-    /// The options, with all that was found from the file spelt out.
+    /// The options, with all that was found from the file spelt out, unless a glob's differ in it.
     pub fn fixed_options(&self) -> CsvOptions {
-        let (delimiter, skip_rows) =
-            (Some(self.raw.delimiter()), Some(self.raw.header.skipped_lines));
+        let agreed =
+            |of: fn(&RawCsv) -> usize| self.raw.later.iter().all(|part| of(part) == of(&self.raw));
+        let delimiter = agreed(|part| part.delimiter() as usize).then(|| self.raw.delimiter());
+        let skip_rows =
+            agreed(|part| part.header.skipped_lines).then_some(self.raw.header.skipped_lines);
         CsvOptions { delimiter, skip_rows, ..self.options().clone() }
     }
 
@@ -202,6 +256,18 @@ impl Scannable for CsvFile {
     }
 
     fn scan(self: Arc<Self>, columns: &[usize]) -> Result<BoxedOperator> {
-        Ok(SourceOperator::boxed(scan::CsvScan::new(&self, columns)?))
+        let scan = |(part, raw): (usize, RawCsv)| {
+            let CsvFile { schema, places, guess, .. } = &*self;
+            let (schema, positions, places, guess) =
+                (schema.clone(), places[part].clone(), places.clone(), guess.clone());
+            let file = CsvFile { raw, schema, positions, places, part, guess, ..*self };
+            Ok(SourceOperator::boxed(scan::CsvScan::new(&file, columns)?))
+        };
+        let mut scans = self.raw.parts().enumerate().map(scan).collect::<Result<Vec<_>>>()?;
+        Ok(if scans.len() == 1 {
+            scans.remove(0)
+        } else {
+            concatenated(self.schema.pick(columns), scans)
+        })
     }
 }

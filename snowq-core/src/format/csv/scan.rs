@@ -7,6 +7,7 @@ use snowq_plan::Schema;
 
 use super::cells::Rows;
 use super::fault::Fault;
+use super::guess::Verifier;
 use super::header::Header;
 use super::index::Index;
 use super::split::{Block, Splitter};
@@ -23,6 +24,7 @@ struct Shared {
     positions: Vec<(usize, Option<Narrow>)>,
     splitter: Splitter,
     row_bytes: usize,
+    verifier: Option<Verifier>,
 }
 
 pub(super) struct CsvScan {
@@ -43,11 +45,13 @@ impl CsvScan {
             return Err(input.error(io::Error::other("the header changed after it was read")));
         }
         let place = |&at: &usize| (file.positions[at], file.narrow.get(at).copied().flatten());
+        let splitter = Splitter::new(input.clone(), header, file.chunk_size)?;
         Ok(CsvScan::sharing(Arc::new(Shared {
             file: file.raw.clone(),
             schema: file.schema.pick(columns),
             positions: columns.iter().map(place).collect(),
-            splitter: Splitter::new(input.clone(), header, file.chunk_size)?,
+            verifier: Verifier::new(file, columns, splitter.data_len()),
+            splitter,
             row_bytes,
         })))
     }
@@ -74,6 +78,9 @@ impl CsvScan {
                 },
             );
             let Some((row, fault)) = misfits.min_by_key(|(_, fault)| fault.span.start) else {
+                if let (Some(verifier), None) = (&self.shared.verifier, &self.fault) {
+                    self.fault = verifier.check(bytes, index, self.next - text_offset);
+                }
                 return;
             };
             // The second pass gives every column the rows before the fault, and finds no other.
