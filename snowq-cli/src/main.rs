@@ -8,6 +8,7 @@ mod reference;
 mod report;
 mod settings;
 mod tables;
+mod typed;
 
 use std::process::ExitCode;
 use std::thread;

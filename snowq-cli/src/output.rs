@@ -1,6 +1,6 @@
 //! Runs a query and writes its result.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufReader, BufWriter, IsTerminal, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -11,8 +11,12 @@ use snowq::{DynQuery, ExecutionContext};
 use crate::progress::watch;
 use crate::report::{Failure, note};
 
+/// The bytes of an unconfirmed result that are held before a temporary file takes them.
+const HELD_IN_MEMORY: usize = 4 << 20;
+const COPIED_AT_ONCE: usize = 256 << 10;
+
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub enum Format {
     /// Aligned columns. On a terminal, a long result is shortened
     Table,
     /// Comma-separated values, with a header
@@ -34,31 +38,60 @@ pub struct Output {
     output: Option<PathBuf>,
     /// Draw the tree of operators instead of running it
     #[arg(long, conflicts_with_all = ["format", "output", "profile"])]
-    explain: bool,
+    pub explain: bool,
 }
 
 impl Output {
-    /// Runs the query that `prepare` gives, and writes its rows and any profile.
+    /// Runs `query` and writes its rows.
     pub fn answer(
         &self,
         ctx: &ExecutionContext,
-        prepare: impl FnOnce() -> Result<DynQuery, Failure>,
-    ) -> Result<(), Failure> {
-        let (start, format) = (Instant::now(), self.format()?);
-        let query = prepare()?;
-        if self.explain {
-            return Ok(write_to(None, |out| writeln!(out, "{}", query.explain()))?);
-        }
-        write_to(self.output.as_deref(), |out| self.write(format, ctx, &query, out))?;
-        print_profile(ctx, start);
-        Ok(())
+        format: Format,
+        query: &DynQuery,
+    ) -> snowq::Result<()> {
+        write_to(self.output.as_deref(), |out| match self.explain {
+            true => writeln!(out, "{}", query.explain()),
+            false => self.write(format, ctx, query, out),
+        })
+    }
+
+    /// As [`answer`](Self::answer), but the rows, or the error, count only if `holds` says so once
+    /// the query has ended. Until then nothing is seen of them. Gives what `holds` said.
+    pub fn answer_if(
+        &self,
+        ctx: &ExecutionContext,
+        format: Format,
+        query: &DynQuery,
+        holds: impl FnOnce() -> snowq::Result<bool>,
+    ) -> snowq::Result<bool> {
+        let mut is_void = false;
+        let attempt = |out: &mut dyn Write| {
+            let written = self.write(format, ctx, query, out);
+            is_void = !holds().map_err(io::Error::other)?;
+            if is_void { Err(io::ErrorKind::Interrupted.into()) } else { written }
+        };
+        // A plain file is not replaced until the new one is whole, so it can do the holding.
+        let is_plain =
+            |path: &&Path| path.symlink_metadata().ok().is_none_or(|file| file.is_file());
+        let outcome = match self.output.as_deref().filter(is_plain) {
+            Some(path) => write_to(Some(path), attempt),
+            None => {
+                let mut held = tempfile::spooled_tempfile(HELD_IN_MEMORY);
+                let filled = attempt(&mut held).and_then(|()| held.rewind());
+                filled.map_err(|error| blame(&std::env::temp_dir(), error)).and_then(|()| {
+                    let mut held = BufReader::with_capacity(COPIED_AT_ONCE, held);
+                    write_to(self.output.as_deref(), |out| io::copy(&mut held, out).map(drop))
+                })
+            }
+        };
+        if is_void { Ok(false) } else { outcome.map(|()| true) }
     }
 
     fn is_terminal(&self) -> bool {
         self.output.is_none() && io::stdout().is_terminal()
     }
 
-    fn format(&self) -> Result<Format, Failure> {
+    pub fn format(&self) -> Result<Format, Failure> {
         match (self.format, self.output.as_deref().and_then(Path::extension)) {
             (Some(format), _) => Ok(format),
             (None, Some(extension)) => Format::from_str(&extension.to_string_lossy(), true)

@@ -6,15 +6,17 @@ use std::time::Instant;
 use std::{fs, io};
 
 use clap::Args;
-use snowq::format::csv::CsvFile;
-use snowq::plan::{Usage, definition, json, parse};
+use snowq::exec::Slot;
+use snowq::format::csv::RawCsv;
+use snowq::plan::{Type, Usage, definition, json, parse};
 use snowq::{DynQuery, Error, ExecutionContext, stored};
 
 use crate::output::{Output, print_profile, write_to};
-use crate::progress::watch;
+
 use crate::report::Failure;
 use crate::settings::Settings;
 use crate::tables::{NamedPath, Tables, is_standard_input, named_path, read_once};
+use crate::typed::Typed;
 
 /// A query in text, and its tables.
 #[derive(Args)]
@@ -31,24 +33,39 @@ pub struct Written {
     settings: Settings,
 }
 
-/// A query that has passed the checker.
-struct Prepared {
-    definition: definition::Query,
-    files: Vec<(String, CsvFile)>,
-    query: DynQuery,
+/// A query that has been parsed.
+struct Source {
+    text: String,
+    /// The name of its file.
+    origin: String,
+    parsed: parse::Parsed,
+    /// Where planning is charged.
+    slot: Slot,
 }
 
-/// The columns whose types are inferred.
-#[derive(PartialEq)]
-enum Infer {
-    All,
-    Used,
+impl Source {
+    fn definition(&self) -> Result<&definition::Query, Failure> {
+        self.parsed.query.as_ref().map_err(|mistake| self.underlined(mistake.clone().into()))
+    }
+
+    fn underlined(&self, error: Error) -> Failure {
+        let Error::Query { diagnostic, .. } = error else { return error.into() };
+        let (text, origin) = (self.text.as_str().into(), self.origin.as_str().into());
+        Failure::InText { bytes: self.parsed.range(diagnostic.location), diagnostic, text, origin }
+    }
+
+    fn check(&self, ctx: &ExecutionContext, tables: &Typed) -> Result<DynQuery, Failure> {
+        let _timer = ctx.timer(self.slot);
+        let sources = tables.files().map(|(name, file)| (name, file.clone().into()));
+        DynQuery::new(self.definition()?, sources).map_err(|error| self.underlined(error))
+    }
 }
 
 impl Written {
-    fn prepare(&self, ctx: &ExecutionContext, infer: Infer) -> Result<Prepared, Failure> {
+    /// Parses the query and reads the header of each table.
+    fn open(&self, ctx: &ExecutionContext) -> Result<(Source, Vec<(String, RawCsv)>), Failure> {
         let slot = ctx.register("Plan");
-        let timer = ctx.timer(slot);
+        let _timer = ctx.timer(slot);
         let (inline, files) = self.arguments.split_at(usize::from(self.file.is_none()));
         let paths = self.tables.paths(files)?;
         read_once(paths.iter().map(|table| &*table.path).chain(self.file.as_deref()))?;
@@ -62,37 +79,20 @@ impl Written {
 
         let names = Vec::from_iter(paths.iter().map(|table| table.name.as_str()));
         let parsed = parse::text(&text, &names);
-        let underlined = |error| match error {
-            Error::Query { diagnostic, .. } => {
-                let (text, origin) = (text.as_str().into(), origin.as_ref().into());
-                Failure::InText {
-                    bytes: parsed.range(diagnostic.location),
-                    diagnostic,
-                    text,
-                    origin,
-                }
-            }
-            other => other.into(),
-        };
-        let definition = parsed.query.clone().map_err(|mistake| underlined(mistake.into()))?;
-        let (files, usage) = (self.tables.open(&paths)?, Usage::of(&definition));
-        drop(timer);
-
-        let needed =
-            |table: &str, column: &str| infer == Infer::All || usage.may_read(table, column);
-        let files = watch(ctx, "finding types", |ctx| self.tables.typed(ctx, files, needed))?;
-
-        let _timer = ctx.timer(slot);
-        let sources = files.iter().map(|(name, file)| (name, file.clone().into()));
-        let query = DynQuery::new(&definition, sources).map_err(underlined)?;
-        Ok(Prepared { definition, files, query })
+        let source = Source { text, origin: origin.into_owned(), parsed, slot };
+        source.definition()?;
+        Ok((source, self.tables.open(&paths)?))
     }
 
     pub fn print_plan(self) -> Result<(), Failure> {
         let (ctx, start) = (self.settings.context(), Instant::now());
-        let Prepared { definition, files, .. } = self.prepare(&ctx, Infer::All)?;
-        let tables = files.iter().map(|(name, file)| stored::record(name, file));
-        let plan = json::write(&definition, &tables.collect::<Result<Vec<_>, _>>()?);
+        let (source, files) = self.open(&ctx)?;
+        let mut typed =
+            Typed::guess(&ctx, files, |table, column| self.tables.given(table, column))?;
+        typed.settle(&ctx)?;
+        source.check(&ctx, &typed)?;
+        let tables = typed.files().map(|(name, file)| stored::record(name, file));
+        let plan = json::write(source.definition()?, &tables.collect::<Result<Vec<_>, _>>()?);
         write_to(None, |out| out.write_all(plan.as_bytes()))?;
         print_profile(&ctx, start);
         Ok(())
@@ -109,8 +109,26 @@ pub struct Query {
 
 impl Query {
     pub fn run(self) -> Result<(), Failure> {
-        let ctx = self.written.settings.context();
-        self.output.answer(&ctx, || Ok(self.written.prepare(&ctx, Infer::Used)?.query))
+        let Query { written, output } = self;
+        let (ctx, start, format) = (written.settings.context(), Instant::now(), output.format()?);
+        let (source, files) = written.open(&ctx)?;
+        // A column that the query cannot read is left as text, and costs no time.
+        let usage = Usage::of(source.definition()?);
+        let given = |table: &str, column: &str| {
+            let unread = (!usage.may_read(table, column)).then_some(Type::String);
+            written.tables.given(table, column).or(unread)
+        };
+        let mut typed = Typed::guess(&ctx, files, given)?;
+        let may_try = typed.is_guessed() && !output.explain;
+        let is_answered = match may_try.then(|| source.check(&ctx, &typed)) {
+            Some(Ok(query)) => output.answer_if(&ctx, format, &query, || typed.settle(&ctx))?,
+            _ => typed.settle(&ctx).map(|_| false)?,
+        };
+        if !is_answered {
+            output.answer(&ctx, format, &source.check(&ctx, &typed)?)?;
+        }
+        print_profile(&ctx, start);
+        Ok(())
     }
 }
 
@@ -130,19 +148,21 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<(), Failure> {
-        let ctx = self.settings.context();
-        self.output.answer(&ctx, || {
-            let _timer = ctx.timer(ctx.register("Plan"));
-            let text = read_text(&self.plan)?;
-            // `from_json` reports a plan that cannot be read, with the place of its mistake.
-            let mut sources = Vec::new();
-            if let Ok(document) = json::read(&text).document {
-                for table in self.redirect(document.tables)? {
-                    sources.push((table.name.text.clone(), stored::open(&table)?));
-                }
+        let (ctx, start, format) = (self.settings.context(), Instant::now(), self.output.format()?);
+        let timer = ctx.timer(ctx.register("Plan"));
+        let text = read_text(&self.plan)?;
+        // `from_json` reports a plan that cannot be read, with the place of its mistake.
+        let mut sources = Vec::new();
+        if let Ok(document) = json::read(&text).document {
+            for table in self.redirect(document.tables)? {
+                sources.push((table.name.text.clone(), stored::open(&table)?));
             }
-            Ok(DynQuery::from_json(&text, sources)?)
-        })
+        }
+        let query = DynQuery::from_json(&text, sources)?;
+        drop(timer);
+        self.output.answer(&ctx, format, &query)?;
+        print_profile(&ctx, start);
+        Ok(())
     }
 
     /// `tables`, with the paths of `--table`.

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use snowq::{Csv, Query, Source};
 
 use crate::generate::Tick;
-use crate::output::Output;
+use crate::output::{Output, print_profile};
 use crate::report::Failure;
 use crate::settings::Settings;
 
@@ -67,6 +67,9 @@ impl Reference {
             Name::FilterProject => filter_project(ticks, self.min_price).into_dyn(),
             Name::GroupBy => group_by(ticks).into_dyn(),
         };
-        self.output.answer(&self.settings.context(), || Ok(query))
+        let (ctx, start) = (self.settings.context(), std::time::Instant::now());
+        self.output.answer(&ctx, self.output.format()?, &query)?;
+        print_profile(&ctx, start);
+        Ok(())
     }
 }

@@ -5,18 +5,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use snowq::format::csv::{CsvFile, CsvOptions, RawCsv, Style};
+use snowq::Result;
+use snowq::format::csv::{CsvOptions, RawCsv, Style};
 use snowq::format::escape;
 use snowq::plan::Type;
 use snowq::stored::STANDARD_INPUT;
-use snowq::{ExecutionContext, Result};
 
 use crate::report::{Failure, note};
 
 #[derive(Args)]
 #[command(next_help_heading = "Tables")]
 pub struct Tables {
-    /// Read a file as a table with this name
+    /// Read a file, or all those of a glob in quotes, as a table with this name
     #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
     table: Vec<NamedPath>,
     /// Types, as in 'zip:string,trades.size:int64' or '*:string'. The rest are inferred
@@ -152,6 +152,8 @@ impl Tables {
 
     /// Reads the header of each file, and checks that the flags name only columns that exist.
     pub fn open(&self, paths: &[NamedPath]) -> Result<Vec<(String, RawCsv)>, Failure> {
+        // A glob keeps all its files open. If the limit stays, opening one says so.
+        _ = rlimit::increase_nofile_limit(u64::MAX);
         let open = |NamedPath { name, path }: &NamedPath| {
             let options = CsvOptions {
                 delimiter: self.delimiter,
@@ -185,28 +187,13 @@ impl Tables {
         }
     }
 
-    /// Gives each column its type. One that is not `needed` is left as text, and costs no time.
-    pub fn typed(
-        &self,
-        ctx: &ExecutionContext,
-        files: Vec<(String, RawCsv)>,
-        needed: impl Fn(&str, &str) -> bool,
-    ) -> Result<Vec<(String, CsvFile)>> {
-        let typed = |(table, file): (String, RawCsv)| {
-            let printed = file.notes().len();
-            let file = file.infer(ctx, |column| {
-                let fits =
-                    self.schema.iter().filter_map(|e| Some((e.closeness(&table, column)?, e.ty)));
-                let declared = fits.max_by_key(|(closeness, _)| *closeness).map(|(_, ty)| ty);
-                declared.or((!needed(&table, column)).then_some(Type::String))
-            })?;
-            print_notes(&file.notes()[printed..]);
-            Ok((table, file))
-        };
-        files.into_iter().map(typed).collect()
+    /// The type that `--schema` gives a column.
+    pub fn given(&self, table: &str, column: &str) -> Option<Type> {
+        let fits = self.schema.iter().filter_map(|e| Some((e.closeness(table, column)?, e.ty)));
+        fits.max_by_key(|(closeness, _)| *closeness).map(|(_, ty)| ty)
     }
 }
 
-fn print_notes(notes: &[String]) {
+pub fn print_notes(notes: &[String]) {
     notes.iter().for_each(|text| note(&format!("note: {}", escape(text))));
 }

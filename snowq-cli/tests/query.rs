@@ -138,10 +138,7 @@ fn explain_and_profile_show_the_operators() {
     let output = folder.command(&["query", text, "-", "--profile"], SALES).output().unwrap();
     let profile = String::from_utf8(output.stderr).unwrap();
     let names = Vec::from_iter(profile.lines().filter_map(|line| line.split(' ').next()));
-    assert_eq!(
-        names.join(" "),
-        "operator Plan CsvInfer CsvScan Filter Project Write sum total"
-    );
+    assert_eq!(names.join(" "), "operator Plan CsvInfer CsvScan Filter Project Write sum total");
 }
 
 #[test]
