@@ -59,7 +59,7 @@ fn the_profile_lists_operators_in_pipeline_order() {
     let output = snowq(&["reference", "--input", TICKS, "--query", "filter_project", "--profile"]);
     let report = String::from_utf8(output.stderr).unwrap();
     let names: Vec<&str> = report.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(names[2..5], ["Filter", "Project", "Collect"], "{report}");
+    assert_eq!(names[2..5], ["Filter", "Project", "Write"], "{report}");
 }
 
 #[test]
