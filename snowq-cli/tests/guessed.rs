@@ -130,3 +130,11 @@ fn a_glob_names_the_file_that_does_not_fit() {
     assert!(error("x,y\n1,2\n3\n", "t=?.csv").contains("b.csv, line 3"));
     assert!(error("", "t=*.tsv").contains("no file matches"));
 }
+
+#[test]
+fn a_file_that_fitted_the_guess_need_not_fit_what_another_widens_it_to() {
+    let folder = Folder::ending("1", "9007199254740993");
+    std::fs::write(folder.0.path().join("u.csv"), "row,x\nother,0.5\n").unwrap();
+    let query = ["query", "t.filter(row == \"last\").select(x)", "--table", "t=*.csv"];
+    assert_eq!(folder.run(&query).unwrap().0, "x\n9007199254740993\n");
+}

@@ -3,9 +3,12 @@
 //! A cell that parses as its column's type nearly always has a kind of that type, so a scan looks
 //! again only at the odd ones. Whatever no scan has read to its end is surveyed afterwards.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x32};
 use snowq_plan::Type;
 
 use super::cells::inside_quotes;
@@ -17,6 +20,9 @@ use super::survey::{CHUNK_BYTES, is_settled};
 use super::{CsvFile, RawCsv};
 use crate::Result;
 use crate::exec::ExecutionContext;
+
+/// The bytes from the start of a cell that tell whether it is usual.
+const WINDOW: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct Guess {
@@ -58,12 +64,18 @@ impl CsvFile {
     pub fn corrected(&self, ctx: &ExecutionContext) -> Result<CsvFile> {
         let Some(guess) = &self.guess else { return Ok(self.clone()) };
         let mut inference = guess.inference.clone();
-        inference.survey(ctx, usize::MAX, |file, at| !guess.verified[file][at].load(Relaxed))?;
-        let mut kinds = inference.kinds.iter().zip(&guess.inference.kinds);
-        match kinds.all(|(&all, &first)| type_of(all) == type_of(first)) {
-            true => Ok(CsvFile { guess: None, ..self.clone() }),
-            false => Ok(inference.conclude()?.with_chunk_size(self.chunk_size)),
+        let is_verified = |file: usize, at: usize| guess.verified[file][at].load(Relaxed);
+        inference.survey(ctx, usize::MAX, |file, at| !is_verified(file, at))?;
+        let types = |kinds: &[Kinds]| Vec::from_iter(kinds.iter().map(|&kinds| type_of(kinds)));
+        let (guessed, found) = (types(&guess.inference.kinds), types(&inference.kinds));
+        if guessed == found {
+            return Ok(CsvFile { guess: None, ..self.clone() });
         }
+        // Cells that fitted the guess need not fit the wider type, as a huge Int64 fits no Double.
+        inference.survey(ctx, usize::MAX, |file, at| {
+            is_verified(file, at) && guessed[at] != found[at]
+        })?;
+        Ok(inference.conclude()?.with_chunk_size(self.chunk_size))
     }
 }
 
@@ -98,16 +110,21 @@ impl Verifier {
     pub fn check(&self, bytes: &[u8], index: &Index, len: usize) -> Option<Fault> {
         for &(column, place) in &self.columns {
             let kinds = self.guess.inference.kinds[column];
-            let (markers, ty) = (&self.markers, type_of(kinds));
-            let span = match ty {
-                Type::Int64 | Type::Double => {
-                    misfit(bytes, index, place, kinds, markers, is_usual_number)
-                }
-                Type::Date | Type::Timestamp => {
-                    misfit(bytes, index, place, kinds, markers, is_usual_time)
-                }
-                _ => None,
+            let ty = type_of(kinds);
+            let contradicts = |span: &Range<usize>| {
+                let cell = &bytes[inside_quotes(bytes, span.clone())];
+                type_of(kinds | kind(cell, &self.markers)) != ty
             };
+            let span = dispatch!(Level::new(), simd => match ty {
+                Type::Int64 | Type::Double => {
+                    let most_digits = if ty == Type::Int64 { 19 } else { f64::DIGITS };
+                    first_odd(bytes, index, place, contradicts, #[inline(always)] |text, len| {
+                        is_usual_number(simd, text, len, most_digits)
+                    })
+                }
+                Type::Date | Type::Timestamp => first_odd(bytes, index, place, contradicts, is_usual_time),
+                _ => None,
+            });
             if let Some(span) = span {
                 let reason =
                     format!("the cell would lose something as {ty}, which the first rows suggest");
@@ -122,38 +139,43 @@ impl Verifier {
     }
 }
 
-/// The first cell at `place` that would change the type of a column of these `kinds`.
+/// The first cell at `place` that is not usual and `contradicts`.
 #[inline(always)]
-fn misfit(
+fn first_odd(
     bytes: &[u8],
     index: &Index,
     place: usize,
-    kinds: Kinds,
-    markers: &[String],
-    is_usual: impl Fn(&[u8; 24], usize) -> bool,
-) -> Option<std::ops::Range<usize>> {
-    index.spans(place).find(|span| {
-        let cell = inside_quotes(bytes, span.clone());
-        !bytes[cell.start..].first_chunk().is_some_and(|start| is_usual(start, cell.len()))
-            && type_of(kinds | kind(&bytes[cell], markers)) != type_of(kinds)
-    })
+    contradicts: impl Fn(&Range<usize>) -> bool,
+    is_usual: impl Fn(&[u8; WINDOW], usize) -> bool,
+) -> Option<Range<usize>> {
+    let span_of = index.span_by_row(place);
+    for row in 0..index.len() {
+        let cell = inside_quotes(bytes, span_of(row));
+        let len = cell.end.wrapping_sub(cell.start);
+        let is_usual =
+            bytes[cell.start..].first_chunk().is_some_and(|text| (len == 0) | is_usual(text, len));
+        if !is_usual && contradicts(&span_of(row)) {
+            return Some(span_of(row));
+        }
+    }
+    None
 }
 
 /// Whether a number of `len` bytes, which has parsed, surely has no sign, zero or digit to lose.
 #[inline(always)]
-fn is_usual_number(text: &[u8; 24], len: usize) -> bool {
-    let sign = usize::from(text[0] == b'-');
-    let (first, second) = (text[sign], text[sign + 1]);
-    let starts_well = first.is_ascii_digit() & ((first != b'0') | !second.is_ascii_digit());
-    // Of all that a number can hold, only letters have this bit, and an exponent can make it vanish.
-    let letters = text.first_chunk().map_or(0, |start| u128::from_le_bytes(*start))
-        & (u128::MAX / 0xff * 0x40);
-    (len == 0) | starts_well & (len < 16) & (letters.trailing_zeros() as usize / 8 >= len)
+fn is_usual_number<S: Simd>(simd: S, text: &[u8; WINDOW], len: usize, most_digits: u32) -> bool {
+    let digits = (u8x32::from_slice(simd, text) - b'0').simd_lt(10).to_bitmask();
+    let (sign, end) = (usize::from(text[0] == b'-'), 1u64 << (len % WINDOW));
+    let others = (!digits & (end - 1)) >> sign;
+    let whole = (others | end >> sign).trailing_zeros();
+    // One other character is a point, or an exponent that has no sign and so cannot vanish.
+    let is_plain = (len < WINDOW) & (others & others.wrapping_sub(1) == 0);
+    is_plain & (whole.wrapping_sub(1) < most_digits) & ((text[sign] != b'0') | (whole == 1))
 }
 
 /// The same for a date or a timestamp, which may be a leap second or too late for a Timestamp.
 #[inline(always)]
-fn is_usual_time(text: &[u8; 24], len: usize) -> bool {
+fn is_usual_time(text: &[u8; WINDOW], len: usize) -> bool {
     let has_form = text[0].is_ascii_digit() & (text[4] == b'-') & (text[7] == b'-');
-    (len == 0) | has_form & (text[0] < b'9') & ((len == 10) | (len >= 19) & (text[17] < b'6'))
+    has_form & (text[0] < b'9') & ((len == 10) | (len >= 19) & (text[17] < b'6'))
 }

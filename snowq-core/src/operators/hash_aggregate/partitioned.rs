@@ -26,7 +26,7 @@ const PIECE_ROWS: usize = 128;
 const ROUND_MORSELS: usize = 32;
 /// Runs are folded when they hold this many rows for each group, and at least the least number.
 const ROWS_PER_GROUP: usize = 6;
-const LEAST_ROWS_TO_FOLD: usize = 1 << 21;
+const LEAST_ROWS_TO_FOLD: usize = 1 << 20;
 /// The rows that are folded for one morsel of the output, unless a partition has more.
 const OUTPUT_ROWS: usize = 1 << 14;
 
@@ -144,8 +144,12 @@ pub(super) fn drain<K: Keys>(
             Ok(())
         })?;
 
-        let held: usize =
-            workers.iter().map(|worker| &worker.store).chain(&folded).map(Store::len).sum();
+        // How many runs the folded stores have depends on the threads, so only their states count.
+        let held: usize = workers
+            .iter()
+            .map(|worker| worker.store.weight())
+            .chain(folded.iter().map(Store::len))
+            .sum();
         if !grouping.lists.is_empty() {
             lists::check_len(held)?;
         }

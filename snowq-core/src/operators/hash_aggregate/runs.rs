@@ -130,6 +130,11 @@ impl<K: Keys> Store<K> {
         self.rows.keys.count() + self.state_keys.count()
     }
 
+    /// The same, with the start of each partition in each run counted as a part of a row.
+    pub fn weight(&self) -> usize {
+        self.len() + self.runs.iter().map(|run| run.starts.len()).sum::<usize>() / 8
+    }
+
     pub fn clear(&mut self) {
         self.rows.clear();
         self.state_keys.remove_all();
