@@ -32,6 +32,7 @@ pub use jiff::Timestamp;
 pub use jiff::civil::Date;
 pub use snowq_core::data::DynTable;
 pub use snowq_core::exec::ExecutionContext;
+pub use snowq_core::format::csv::{CsvOptions, Style};
 pub use snowq_core::registry::Registry;
 #[cfg(feature = "json")]
 pub use snowq_core::stored;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use snowq::Result;
-use snowq::format::csv::{CsvOptions, RawCsv, Style};
+use snowq::format::csv::{CsvOptions, Interface, RawCsv, Style};
 use snowq::format::escape;
 use snowq::plan::Type;
 use snowq::stored::STANDARD_INPUT;
@@ -162,6 +162,7 @@ impl Tables {
                 skip_rows: self.skip_rows,
                 encoding: self.encoding.clone(),
                 styles: self.style.iter().cloned().collect(),
+                interface: Interface::Flags,
             };
             let file = match is_standard_input(path) {
                 true => RawCsv::spool(path, io::stdin(), options)?,

@@ -5,7 +5,7 @@ use std::io;
 use snowq_plan::definition::Name;
 use snowq_plan::{Diagnostic, Location, json};
 
-use crate::format::csv::{CsvFile, RawCsv};
+use crate::format::csv::{CsvFile, CsvOptions, Interface, RawCsv};
 use crate::registry::Registry;
 use crate::{DynQuery, DynSource, Error, Place, Result, Scannable};
 
@@ -46,6 +46,7 @@ pub fn open(table: &json::Table) -> Result<DynSource> {
     let options = serde_path_to_error::deserialize(&table.options).map_err(|error| {
         mistake(&format!("options.{}", error.path()), error.inner().to_string())
     })?;
+    let options = CsvOptions { interface: Interface::Plan, ..options };
     let file = match table.path.as_str() {
         STANDARD_INPUT => RawCsv::spool(STANDARD_INPUT, io::stdin(), options)?,
         path => RawCsv::open(path, options)?,

@@ -2,41 +2,57 @@
 
 use std::io;
 
+use super::CsvOptions;
 use super::input::Input;
 use crate::Result;
 
-const GZIP: &[u8] = b"\x1f\x8b";
 const UTF_16: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
 
 /// How the files start that are often mistaken for CSV, and what to do with each.
-const OTHER_FORMATS: [(&[u8], &str); 8] = [
+const OTHER_FORMATS: [(&[u8], &str); 7] = [
     (b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
     (b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
-    (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it"),
     (b"\xfd7zXZ", "compressed with xz; unpack it"),
     (b"BZh91AY", "compressed with bzip2; unpack it"),
     (b"PAR1\x15", "Parquet, and only CSV is read"),
     (b"ARROW1\0", "an Arrow file, and only CSV is read"),
 ];
 
-/// `input`, or a temporary copy of it as plain UTF-8. A BOM overrides the `encoding`.
-pub(super) fn plain(mut input: Input, encoding: Option<&str>) -> Result<Input> {
-    if start(&input)?.starts_with(GZIP) {
-        input = convert::unzip(input)?;
-    }
+/// What lies between a file's bytes and UTF-8.
+#[derive(Clone, Copy)]
+enum Layer<'a> {
+    Gzip,
+    Zstd,
+    Encoding(&'a str),
+}
+
+/// `input`, or a temporary copy of it as plain UTF-8. A BOM overrides the encoding in `options`.
+pub(super) fn plain(input: Input, options: &CsvOptions) -> Result<Input> {
+    let input = match start(&input)?[..] {
+        [0x1f, 0x8b, ..] => remove(input, Layer::Gzip)?,
+        // A frame that is skipped comes first in the output of a parallel compressor.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            remove(input, Layer::Zstd)?
+        }
+        _ => input,
+    };
     let start = start(&input)?;
     let refuse = |reason: String| Err(input.error(io::Error::other(reason)));
     if let Some((_, what)) = OTHER_FORMATS.iter().find(|(mark, _)| start.starts_with(mark)) {
         return refuse(format!("the file is {what}"));
     }
-    match encoding.or(UTF_16.iter().any(|bom| start.starts_with(bom)).then_some("utf-16")) {
-        Some(label) => convert::decode(input, label),
+    let by_bom = UTF_16.iter().any(|bom| start.starts_with(bom)).then_some("utf-16");
+    match by_bom.or(options.encoding.as_deref()) {
         // UTF-16 without a BOM can be valid UTF-8.
-        None if matches!(start[..], [0, _, 0, ..] | [_, 0, _, 0, ..]) => refuse(
-            "every other byte is zero; add --encoding utf-16le or --encoding utf-16be".to_owned(),
-        ),
-        None => Ok(input),
+        None if matches!(start[..], [0, _, 0, ..] | [_, 0, _, 0, ..]) => refuse(format!(
+            "every other byte is zero; give utf-16le or utf-16be to {}",
+            options.interface.option("encoding")
+        )),
+        Some(label) if !label.eq_ignore_ascii_case("utf-8") => {
+            remove(input, Layer::Encoding(label))
+        }
+        _ => Ok(input),
     }
 }
 
@@ -46,71 +62,73 @@ fn start(input: &Input) -> Result<Vec<u8>> {
     Ok(bytes[..len].to_vec())
 }
 
+#[cfg(not(feature = "decode"))]
+fn remove(input: Input, layer: Layer<'_>) -> Result<Input> {
+    let what = match layer {
+        Layer::Gzip => "gzip",
+        Layer::Zstd => "zstd",
+        Layer::Encoding(label) => label,
+    };
+    let reason = format!("the file is {what}, which needs SnowQ's `decode` feature");
+    Err(input.error(io::Error::new(io::ErrorKind::Unsupported, reason)))
+}
+
 #[cfg(feature = "decode")]
-mod convert {
-    use std::io::Write;
-
-    use encoding_rs::{DecoderResult, Encoding};
-
-    use super::*;
-    use crate::Error;
-
-    const BUFFER_BYTES: usize = 64 << 10;
-
-    pub fn unzip(input: Input) -> Result<Input> {
-        let path = input.path().to_owned();
-        Input::spool(&path, flate2::read::MultiGzDecoder::new(input.into_reader()?)).map_err(
-            |error| match error {
-                Error::Io { path, source } => {
-                    let reason = format!("the gzip archive cannot be unpacked: {source}");
-                    Error::Io { path, source: io::Error::new(source.kind(), reason) }
-                }
-                other => other,
-            },
-        )
-    }
-
-    pub fn decode(input: Input, label: &str) -> Result<Input> {
-        let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) else {
-            let reason = format!("{label:?} is not an encoding, such as windows-1252 or utf-16le");
-            return Err(input.error(io::Error::new(io::ErrorKind::InvalidInput, reason)));
-        };
-        let mut file = tempfile::tempfile().map_err(|source| input.error(source))?;
-        let (mut bytes, mut text) = (vec![0; BUFFER_BYTES], vec![0; BUFFER_BYTES]);
-        let (mut decoder, mut offset, mut line) = (encoding.new_decoder(), 0, 1);
-        loop {
-            let len = input.read(offset, &mut bytes)?;
-            let (outcome, read, written) =
-                decoder.decode_to_utf8_without_replacement(&bytes[..len], &mut text, len == 0);
-            file.write_all(&text[..written]).map_err(|source| input.error(source))?;
-            offset += read as u64;
-            line += memchr::memchr_iter(b'\n', &text[..written]).count() as u64;
-            if let DecoderResult::Malformed(..) = outcome {
-                let reason = format!("the text is not {}", decoder.encoding().name());
-                let path = input.path().to_owned();
-                return Err(Error::Csv { path, line, column: None, text: String::new(), reason });
-            }
-            if len == 0 {
-                return Ok(input.replaced_by(file));
-            }
+fn remove(input: Input, layer: Layer<'_>) -> Result<Input> {
+    let broken = |format: &str| format!("the {format} archive is cut short or damaged");
+    match layer {
+        Layer::Gzip => {
+            input.through(&broken("gzip"), |file| Ok(flate2::read::MultiGzDecoder::new(file)))
         }
+        Layer::Zstd => input.through(&broken("zstd"), |file| {
+            let mut decoder = zstd::Decoder::new(file)?;
+            // `zstd --long` needs more than the default.
+            decoder.window_log_max(usize::BITS.min(62) / 2).map(|()| decoder)
+        }),
+        Layer::Encoding(label) => input.through("", |file| text::Decoded::new(file, label)),
     }
 }
 
-#[cfg(not(feature = "decode"))]
-mod convert {
-    use super::*;
+#[cfg(feature = "decode")]
+mod text {
+    use std::fs::File;
+    use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
-    pub fn unzip(input: Input) -> Result<Input> {
-        refuse(&input, "gzip")
+    use encoding_rs::{Decoder, DecoderResult, Encoding};
+
+    /// A file as UTF-8. Unlike `encoding_rs_io`, it fails at malformed text instead of replacing it.
+    pub struct Decoded {
+        file: BufReader<File>,
+        decoder: Decoder,
+        /// How the text has ended, if it has.
+        end: Option<DecoderResult>,
     }
 
-    pub fn decode(input: Input, label: &str) -> Result<Input> {
-        refuse(&input, label)
+    impl Decoded {
+        pub fn new(file: File, label: &str) -> io::Result<Self> {
+            let reason = format!("{label:?} is not an encoding, such as windows-1252 or utf-16le");
+            let encoding = Encoding::for_label_no_replacement(label.as_bytes())
+                .ok_or_else(|| io::Error::new(ErrorKind::InvalidInput, reason))?;
+            Ok(Decoded { file: BufReader::new(file), decoder: encoding.new_decoder(), end: None })
+        }
     }
 
-    fn refuse(input: &Input, what: &str) -> Result<Input> {
-        let reason = format!("the file is {what}, which needs SnowQ's `decode` feature");
-        Err(input.error(io::Error::new(io::ErrorKind::Unsupported, reason)))
+    impl Read for Decoded {
+        fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+            while self.end.is_none() {
+                let bytes = self.file.fill_buf()?;
+                let is_last = bytes.is_empty();
+                let (outcome, read, written) =
+                    self.decoder.decode_to_utf8_without_replacement(bytes, out, is_last);
+                self.file.consume(read);
+                self.end = Some(outcome)
+                    .filter(|outcome| is_last || matches!(outcome, DecoderResult::Malformed(..)));
+                if written > 0 {
+                    return Ok(written);
+                }
+            }
+            let Some(DecoderResult::Malformed(..)) = self.end else { return Ok(0) };
+            Err(io::Error::other(format!("the text is not {}", self.decoder.encoding().name())))
+        }
     }
 }

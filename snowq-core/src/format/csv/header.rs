@@ -9,7 +9,7 @@ use super::cells::unquote;
 use super::fault::excerpt;
 use super::index::Index;
 use super::input::Input;
-use super::layout::{find_delimiter, skip_lines, title_lines};
+use super::layout::{Shape, find_delimiter, shape, skip_lines, title_lines};
 use super::masks::{Dialect, is_break};
 use super::split::{Block, MAX_ROW_BYTES};
 use crate::{Error, Result};
@@ -65,6 +65,8 @@ impl Header {
         let text = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes);
         let mut notes = Vec::new();
         let mut note = |what: &str| notes.push(format!("{}: {what}", input.path().display()));
+        let [delimiter_option, skip_option] =
+            ["delimiter", "skip_rows"].map(|name| options.interface.option(name));
         let skipped_lines = match options.skip_rows {
             None if !options.no_header => title_lines(text, delimiter),
             given => given.unwrap_or(0),
@@ -72,7 +74,7 @@ impl Header {
         if options.skip_rows.is_none() && skipped_lines > 0 {
             let line = skipped_lines + 1;
             note(&format!(
-                "the header is on line {line}, and the titles above it are skipped; --skip-rows overrides that"
+                "the header is on line {line}, and the titles above it are skipped; {skip_option} overrides that"
             ));
         }
         let skipped = skip_lines(text, skipped_lines);
@@ -88,10 +90,10 @@ impl Header {
         if let Some(rival) = rival {
             let (chosen, rival) = (char::from(delimiter), char::from(rival));
             note(&format!(
-                "fields are divided at {chosen:?}, but {rival:?} may be meant; see --delimiter and --skip-rows"
+                "fields are divided at {chosen:?}, but {rival:?} may be meant; see {delimiter_option} and {skip_option}"
             ));
         }
-        let mut block = Block::of(text, Dialect { delimiter, newline: b'\n' });
+        let mut block = Block::of(text, Dialect { delimiter, newline: b'\n', has_trailer: false });
         let first = block.rows.start;
         let mut index = Index::default();
         let fault = index.read_header(&block, first + start);
@@ -117,17 +119,40 @@ impl Header {
             }
             let mut name = String::new();
             let raw = String::from_utf8_lossy(&block.bytes[index.span(0, field)]);
-            unquote(&raw, &mut name).to_owned()
+            unquote(raw.trim(), &mut name).to_owned()
         };
+        let mut names = Vec::from_iter((0..index.width()).map(name));
+        let line = block.line_at(first + start);
+        let whole_lines = match is_all {
+            true => text.len(),
+            false => text.iter().rposition(|&byte| is_break(byte)).unwrap_or(start),
+        };
+        match shape(&text[start..whole_lines.max(start)], delimiter) {
+            Shape::HeaderTrails if !options.no_header => _ = names.pop(),
+            Shape::RowsTrail if !options.no_header => {
+                note("the rows end in a delimiter that the header lacks, which is ignored");
+                block.dialect.has_trailer = true;
+                names.push(String::new());
+            }
+            Shape::RowsAreWider => note(&format!(
+                "line {line} has fewer fields than the rows below it; if it is a title, see {skip_option}"
+            )),
+            _ => {}
+        }
         Ok(Some(Header {
-            names: (0..index.width()).map(name).collect(),
+            names,
             dialect: block.dialect,
             skipped_lines,
             notes,
-            line: block.line_at(first + start),
+            line,
             data_offset: (bytes.len() - text.len() + data) as u64,
             data_line: block.line_at(first + data),
         }))
+    }
+
+    /// The number of columns before any at the end that have no name.
+    pub fn named_width(&self) -> usize {
+        self.names.iter().rposition(|name| !name.is_empty()).map_or(self.names.len(), |at| at + 1)
     }
 
     /// The place of the one column that `wanted` names.

@@ -102,7 +102,17 @@ impl Index {
         let fault = self.form_rows(block, from, &stop);
         let fault = if width == 1 { self.add_blank_lines(block, limit).and(fault) } else { fault };
         let (text, earlier) = self.check_text(block, from);
-        (text, earlier.or(fault))
+        (text, self.check_trailers(block).or(earlier).or(fault))
+    }
+
+    /// Stops the rows before any that has a field where the others have a trailing delimiter.
+    fn check_trailers(&mut self, block: &Block) -> Option<Fault> {
+        let last = block.dialect.has_trailer.then(|| self.width - 1)?;
+        let row = self.spans(last).position(|span| !block.bytes[span].trim_ascii().is_empty())?;
+        let reason = format!("the row has {} fields, but the header has {last}", self.width);
+        let span = self.span(row, 0).start..self.span(row, last).end;
+        self.truncate(row);
+        Some(Fault { span, field: Some(last), reason })
     }
 
     /// Sets `ends` to the separators outside quotes, up to the end of row number `limit`.
@@ -210,7 +220,7 @@ impl Index {
         let at = self.ends[..self.fields].partition_point(|&end| end as usize <= bad);
         let (row, field) = (at / self.width, at % self.width);
         let reason =
-            "the text is not UTF-8; name its encoding with --encoding, or save it as UTF-8"
+            "the text is not UTF-8; name its encoding with --encoding or `CsvOptions::encoding`, or save it as UTF-8"
                 .to_owned();
         let fault = Fault { span: self.span(row, field), field: Some(field), reason };
         self.truncate(row);

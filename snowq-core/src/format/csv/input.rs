@@ -33,17 +33,37 @@ impl Input {
         Ok(Input { path: path.to_owned(), file })
     }
 
-    /// The bytes in order, from the first.
+    /// A temporary copy of what a reader makes of the file. If the reader fails, the error has the
+    /// line that it had reached, and starts with any `failure`.
     #[cfg(feature = "decode")]
-    pub fn into_reader(mut self) -> Result<File> {
-        io::Seek::rewind(&mut self.file).map_err(|source| self.error(source))?;
-        Ok(self.file)
-    }
+    pub fn through<R: io::Read>(
+        self,
+        failure: &str,
+        reader: impl FnOnce(File) -> io::Result<R>,
+    ) -> Result<Self> {
+        use io::{Seek, Write};
 
-    /// The bytes of `file`, under the same name.
-    #[cfg(feature = "decode")]
-    pub fn replaced_by(self, file: File) -> Self {
-        Input { file, ..self }
+        let Input { path, mut file } = self;
+        let error = |source| Error::Io { path: path.clone(), source };
+        let mut reader = file.rewind().and_then(|()| reader(file)).map_err(error)?;
+        let mut copy = tempfile::tempfile().map_err(error)?;
+        let (mut buffer, mut breaks) = (vec![0; 256 << 10], [0, 0]);
+        let cause = loop {
+            let bytes = match reader.read(&mut buffer) {
+                Ok(0) => return Ok(Input { path, file: copy }),
+                Ok(len) => &buffer[..len],
+                Err(cause) => break cause,
+            };
+            copy.write_all(bytes).map_err(error)?;
+            // Returns count only in a file that has no newline.
+            breaks[0] += memchr::memchr_iter(b'\n', bytes).count();
+            if breaks[0] == 0 {
+                breaks[1] += memchr::memchr_iter(b'\r', bytes).count();
+            }
+        };
+        let line = 1 + breaks[usize::from(breaks[0] == 0)] as u64;
+        let reason = format!("{failure}{}{cause}", if failure.is_empty() { "" } else { ": " });
+        Err(Error::Csv { path, line, column: None, text: String::new(), reason })
     }
 
     pub fn path(&self) -> &Path {

@@ -78,8 +78,10 @@ pub(super) fn title_lines(text: &[u8], given: Option<u8>) -> usize {
         let delimiter = given.unwrap_or_else(|| find_delimiter(rest).0);
         let mut below = records(rest, delimiter);
         let Some(header) = below.next().filter(has_later_cell) else { continue };
-        let is_blank = |row: &csv::ByteRecord| row.len() == 1 && row[0].trim_ascii().is_empty();
-        if below.find(|row| !is_blank(row)).is_some_and(|row| row.len() == header.len()) {
+        let fits = |row: csv::ByteRecord| {
+            row.len() == header.len() || trails(&row, &header) || trails(&header, &row)
+        };
+        if below.find(|row| !is_blank(row)).is_some_and(fits) {
             let is_data = fast_float2::parse::<f64, _>(header[0].trim_ascii()).is_ok();
             let are_titles = !records(above, delimiter).any(|row| has_later_cell(&row));
             let has_text = above.iter().any(|&byte| !is_break(byte));
@@ -87,6 +89,43 @@ pub(super) fn title_lines(text: &[u8], given: Option<u8>) -> usize {
         }
     }
     0
+}
+
+/// How the width of a header compares with that of the first rows.
+pub(super) enum Shape {
+    /// Only the header ends in a delimiter.
+    HeaderTrails,
+    /// Only the rows do.
+    RowsTrail,
+    /// The last of them agree on more fields than it has.
+    RowsAreWider,
+    /// They are alike, or some row is simply ragged.
+    Other,
+}
+
+/// The shape of the table in `text`, which starts with its header.
+pub(super) fn shape(text: &[u8], delimiter: u8) -> Shape {
+    let mut rows = records(text, delimiter);
+    let header = rows.next().unwrap_or_default();
+    let rows = Vec::from_iter(rows.filter(|row| !is_blank(row)).take(COMPARED_ROWS));
+    match &rows[..] {
+        [] => Shape::Other,
+        _ if rows.iter().all(|row| trails(&header, row)) => Shape::HeaderTrails,
+        _ if rows.iter().all(|row| trails(row, &header)) => Shape::RowsTrail,
+        [.., one, other] if one.len() == other.len() && one.len() > header.len() => {
+            Shape::RowsAreWider
+        }
+        _ => Shape::Other,
+    }
+}
+
+/// Whether `row` has the width of `other` and then a delimiter. One cell is no evidence of a width.
+fn trails(row: &csv::ByteRecord, other: &csv::ByteRecord) -> bool {
+    other.len() > 1 && row.len() == other.len() + 1 && row[other.len()].trim_ascii().is_empty()
+}
+
+fn is_blank(row: &csv::ByteRecord) -> bool {
+    row.len() == 1 && row[0].trim_ascii().is_empty()
 }
 
 fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = csv::ByteRecord> {

@@ -13,6 +13,8 @@ pub(super) struct Dialect {
     pub delimiter: u8,
     /// The byte that lines are counted by: LF, or CR if the header ends in CR alone. Either ends a row.
     pub newline: u8,
+    /// Whether each row ends in a delimiter that the header lacks.
+    pub has_trailer: bool,
 }
 
 #[inline(always)]

@@ -18,6 +18,7 @@ mod input;
 mod kinds;
 mod layout;
 mod masks;
+mod options;
 mod scan;
 mod split;
 mod style;
@@ -36,6 +37,7 @@ use snowq_plan::Schema;
 use self::guess::Guess;
 use self::header::Header;
 use self::input::Input;
+pub use self::options::Interface;
 pub use self::style::Style;
 pub(super) use self::write::write_batches;
 pub use self::write::{write_header, write_rows, write_table};
@@ -63,6 +65,9 @@ pub struct CsvOptions {
     /// The columns whose numbers or dates are not spelt plainly, by their names in the schema.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub styles: BTreeMap<String, Style>,
+    /// Where the user sets these options, for the messages that name one.
+    #[serde(skip)]
+    pub interface: Interface,
 }
 
 /// An open CSV file, or several that make one table, whose columns have no types yet.
@@ -113,7 +118,7 @@ impl RawCsv {
     }
 
     fn decoded(input: Input, options: CsvOptions) -> Result<Self> {
-        RawCsv::of(Arc::new(decode::plain(input, options.encoding.as_deref())?), options)
+        RawCsv::of(Arc::new(decode::plain(input, &options)?), options)
     }
 
     fn of(input: Arc<Input>, options: CsvOptions) -> Result<Self> {

@@ -55,8 +55,8 @@ pub(in crate::format) fn write_batches(
 pub fn write_header(schema: &Schema, mut out: impl Write) -> io::Result<()> {
     let (mut line, mut quoter) = (Vec::new(), Quoter::default());
     for name in schema.iter().map(|field| &field.name) {
-        // A reader finds the delimiter in this line, and drops a BOM before it.
-        let misleads = name.starts_with(BOM) || has_delimiter(name);
+        // A reader finds the delimiter in this line, and drops a BOM and the spaces around a name.
+        let misleads = name.starts_with(BOM) || has_delimiter(name) || name.trim() != name;
         quoter.write(name, misleads || needs_quotes(name), &mut line)?;
         line.push(b',');
     }
