@@ -1,5 +1,6 @@
 //! The `snowq` command.
 
+mod causes;
 mod generate;
 mod output;
 mod progress;

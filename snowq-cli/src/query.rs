@@ -11,8 +11,8 @@ use snowq::format::csv::RawCsv;
 use snowq::plan::{Type, Usage, definition, json, parse};
 use snowq::{DynQuery, Error, ExecutionContext, stored};
 
+use crate::causes::with_text_cause;
 use crate::output::{Output, print_profile, write_to};
-
 use crate::report::Failure;
 use crate::settings::Settings;
 use crate::tables::{NamedPath, Tables, is_standard_input, named_path, read_once};
@@ -57,7 +57,8 @@ impl Source {
     fn check(&self, ctx: &ExecutionContext, tables: &Typed) -> Result<DynQuery, Failure> {
         let _timer = ctx.timer(self.slot);
         let sources = tables.files().map(|(name, file)| (name, file.clone().into()));
-        DynQuery::new(self.definition()?, sources).map_err(|error| self.underlined(error))
+        DynQuery::new(self.definition()?, sources)
+            .map_err(|error| with_text_cause(self.underlined(error), tables))
     }
 }
 

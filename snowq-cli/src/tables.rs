@@ -117,13 +117,15 @@ fn declaration(text: &str) -> Result<Declaration, String> {
 }
 
 impl Declaration {
-    /// How closely this names a column, if at all: by name before by `*`, then with its table.
-    fn closeness(&self, table: &str, column: &str) -> Option<(bool, bool)> {
+    /// How closely this names a column, if at all: exactly, in another letter case or by `*`, and
+    /// then with its table.
+    fn closeness(&self, table: &str, column: &str) -> Option<(u8, bool)> {
         let unqualified = self.columns.strip_prefix(table).and_then(|rest| rest.strip_prefix('.'));
         let readings = [(Some(self.columns.as_str()), false), (unqualified, true)];
         let closeness = |(name, has_table)| match name? {
-            name if name == column.trim() => Some((true, has_table)),
-            "*" => Some((false, has_table)),
+            name if name == column.trim() => Some((2, has_table)),
+            name if name.to_lowercase() == column.trim().to_lowercase() => Some((1, has_table)),
+            "*" => Some((0, has_table)),
             _ => None,
         };
         readings.into_iter().filter_map(closeness).max()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Schema, Source, Table};
 use crate::exec::ExecutionContext;
-use crate::format::csv::CsvFile;
+use crate::format::csv::{CsvFile, CsvOptions};
 use crate::{DynSource, Result};
 
 /// A CSV file of rows of `T`. A query streams it, and [`load`](Self::load) reads it into memory.
@@ -19,7 +19,14 @@ pub struct Csv<T> {
 impl<T: Schema> Csv<T> {
     /// Reads the header, and finds each of `T`'s columns in it by name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let file = CsvFile::open(path, T::schema())?.narrowed(T::NARROW);
+        Csv::open_with(path, CsvOptions::new())
+    }
+
+    /// As [`open`](Self::open), with options such as `CsvOptions::new().delimiter(';').skip_rows(2)`.
+    ///
+    /// With [`no_header`](CsvOptions::no_header()), `T`'s fields are the first columns, in order.
+    pub fn open_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<Self> {
+        let file = CsvFile::open_with(path, T::schema(), options)?.narrowed(T::NARROW);
         Ok(Csv { file, row: PhantomData })
     }
 

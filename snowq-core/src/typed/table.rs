@@ -21,7 +21,7 @@ pub struct Table<T> {
 
 impl<T: Schema> Table<T> {
     /// Reads a CSV file that has a header, on all cores. Columns are picked by name, and those that
-    /// `T` lacks are skipped. [`Csv`] has the options.
+    /// `T` lacks are skipped. [`Csv::open_with`] takes options.
     pub fn read_csv(path: impl AsRef<Path>) -> Result<Self> {
         Csv::open(path)?.load()
     }

@@ -1,14 +1,15 @@
 //! Parses one column of the indexed rows into an array, by the rules for nulls.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use memchr::memchr_iter;
 use snowq_plan::{Field, Type};
 
 use super::Style;
+use super::declared::{Reading, Styles};
 use super::fault::Fault;
 use super::index::Index;
+use super::style::Respelt;
 use super::values::{Bools, Dates, Doubles, Ints, Nulls, Spelling, Timestamps};
 use super::words::{STRIP, Strip};
 use crate::data::{Array, Buffer, Narrow};
@@ -27,13 +28,14 @@ pub(super) struct Rows<'a> {
     pub index: &'a Index,
     /// What means null in every column.
     pub markers: &'a [String],
-    pub styles: &'a BTreeMap<String, Style>,
+    pub styles: &'a Styles,
 }
 
 /// Why a cell has no place in its column.
 enum Misfit {
     Null,
     Not(&'static str),
+    Outside,
     NotIn(Style),
 }
 
@@ -55,15 +57,24 @@ impl Rows<'_> {
             Type::Timestamp => self.values::<Timestamps>(place, field, out),
             Type::String => self.texts(place, field, out),
         };
+        let mut advice = String::new();
+        if let Err((row, Misfit::Not(_))) = outcome {
+            let cell = &self.bytes[inside_quotes(self.bytes, self.index.span(row, place))];
+            if self.styles.prove(field, place, cell) {
+                return self.parse(place, field, narrow, out);
+            }
+            advice = self.styles.advice(field, cell);
+        }
         // The rows from a misfit on hold no values, so only an earlier row can be out of range.
         let outside = narrow.and_then(|narrow| narrow.apply(out).err());
-        let outside = outside.map(|row| (row, Misfit::Not("a narrower number")));
+        let outside = outside.map(|row| (row, Misfit::Outside));
         let (row, misfit) = outcome.err().into_iter().chain(outside).min_by_key(|(row, _)| *row)?;
         let reason = match misfit {
             Misfit::Null => "the cell is null; make the field an `Option` to allow that".to_owned(),
             Misfit::Not(expected) => {
-                format!("expected {}", narrow.map_or(expected.into(), Narrow::expected))
+                format!("expected {}{advice}", narrow.map_or(expected.into(), Narrow::expected))
             }
+            Misfit::Outside => format!("expected {}", narrow.map(Narrow::expected)?),
             Misfit::NotIn(style) => format!("expected {} in the style {}", field.ty, style.name()),
         };
         Some((row, Fault { span: self.index.span(row, place), field: Some(place), reason }))
@@ -77,14 +88,14 @@ impl Rows<'_> {
     ) -> Result<(), (usize, Misfit)> {
         let column = out.reset::<S::Value>(field.ty);
         column.values.resize(self.index.len(), S::Value::default());
-        let style = self.styles.get(&field.name).copied();
+        let reading = self.styles.reading(field);
         // A marker such as -999 must not be taken for a value.
-        let is_quick =
-            style.is_none() && self.markers.iter().all(|marker| S::parse(trim(marker)).is_none());
+        let is_quick = self.markers.iter().all(|marker| reading.parse::<S>(trim(marker)).is_none());
         let (mut strip, mut missed) = (Strip::new(), [1; STRIP]);
         for (values, first) in column.values.chunks_mut(STRIP).zip((0..).step_by(STRIP)) {
             if is_quick {
-                match self.gather(place, first..first + values.len(), S::WORDS, &mut strip) {
+                let rows = first..first + values.len();
+                match self.gather(place, rows, S::WORDS, reading.style, &mut strip) {
                     1 if S::WORDS.0 == 1 => read_quickly::<S, 1>(&strip, values, &mut missed),
                     3 if S::WORDS.1 == 3 => read_quickly::<S, 3>(&strip, values, &mut missed),
                     2 if S::WORDS.0 <= 2 && 2 <= S::WORDS.1 => {
@@ -96,7 +107,7 @@ impl Rows<'_> {
             for at in memchr_iter(1, &missed[..values.len()]) {
                 let row = first + at;
                 let cell = inside_quotes(self.bytes, self.index.span(row, place));
-                let value = self.value::<S>(cell, style).map_err(|misfit| (row, misfit))?;
+                let value = self.value::<S>(cell, reading).map_err(|misfit| (row, misfit))?;
                 values[at] = value.unwrap_or_default();
                 if value.is_none() {
                     self.set_null(field, &mut column.nulls, row)?;
@@ -113,15 +124,24 @@ impl Rows<'_> {
         place: usize,
         rows: Range<usize>,
         (fewest, most): (usize, usize),
+        style: Option<Style>,
         strip: &mut Strip,
     ) -> usize {
-        let (bytes, len) = (self.bytes, rows.len());
+        let (mut bytes, len) = (self.bytes, rows.len());
+        let mut respelt;
         // Numbers have quotes in all rows or in none. One that is the exception is merely missed.
         let is_quoted = bytes[self.index.span(rows.start, place).start] == b'"';
         let span = self.index.span_by_row(place);
-        match is_quoted {
-            true => strip.gather(bytes, len, move |at| inside_quotes(bytes, span(rows.start + at))),
-            false => strip.gather(bytes, len, move |at| span(rows.start + at)),
+        let inside = move |at| inside_quotes(self.bytes, span(rows.start + at));
+        match (style, is_quoted) {
+            (None, true) => strip.gather(bytes, len, inside),
+            (None, false) => strip.gather(bytes, len, move |at| span(rows.start + at)),
+            (Some(style), _) => {
+                respelt = Respelt::new();
+                respelt.fill(style, (0..len).map(|at| &self.bytes[inside(at)]));
+                bytes = respelt.bytes();
+                strip.gather(bytes, len, |at| respelt.span(at));
+            }
         }
         let longest = vectorize(
             #[inline(always)]
@@ -135,19 +155,15 @@ impl Rows<'_> {
     fn value<S: Spelling>(
         &self,
         cell: Range<usize>,
-        style: Option<Style>,
+        reading: Reading,
     ) -> Result<Option<S::Value>, Misfit> {
         let cell = self.bytes[cell].trim_ascii();
         if cell.is_empty() || self.is_marker(cell) {
             return Ok(None);
         }
-        let value = match style {
-            Some(style) => style.plain(cell).and_then(|cell| S::parse(cell.as_bytes())),
-            None => S::parse(cell),
-        };
-        match value {
+        match reading.parse::<S>(cell) {
             None if !is_usual_null(cell) => {
-                Err(style.map_or(Misfit::Not(S::EXPECTED), Misfit::NotIn))
+                Err(reading.style.map_or(Misfit::Not(S::EXPECTED), Misfit::NotIn))
             }
             value => Ok(value),
         }

@@ -3,24 +3,43 @@
 //! A column takes a [`Style`] only if every cell fits that one and no other. Ordinary text fits
 //! none from its first cell, so this pass usually ends within the first rows.
 
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use snowq_plan::Type;
 
-use super::cells::inside_quotes;
+use super::cells::{inside_quotes, is_marker};
 use super::fault::Fault;
 use super::index::Index;
-use super::kinds::{Kinds, kind, type_of};
+use super::kinds::{FRACTION, INTEGER, Kinds, TEXT, kind, quick_kind, type_of};
 use super::split::{Block, Splitter};
-use super::survey::INDEXED_ROWS;
+use super::style::ROOM;
+use super::survey::{CHUNK_BYTES, INDEXED_ROWS};
 use super::{RawCsv, Style};
 use crate::Result;
+use crate::exec::ExecutionContext;
 
-const CHUNK_BYTES: usize = 64 << 10;
+/// The bytes that a [glance](Aim::Glance) takes in.
+const GLANCE_BYTES: usize = 64 << 10;
+
+/// What a look at a column is for, which decides when it may stop.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Aim {
+    /// Its type and its style, or else the cell that makes it text.
+    Type,
+    /// The style that all its cells fit.
+    Style,
+    /// The style that its first cells prove, unless they are plain.
+    Glance,
+}
 
 /// What the cells so far say about one column.
+#[derive(Clone)]
 pub(super) struct Doubt {
     pub place: usize,
-    /// The type of all its cells in the plain spelling.
-    plain_type: Type,
+    aim: Aim,
+    /// The type of all its cells in the plain spelling, or the one that it is declared to have.
+    ty: Type,
     /// The style that the user gave it.
     given: Option<Style>,
     /// The styles that fit, each with the kinds of cell that it finds.
@@ -29,7 +48,7 @@ pub(super) struct Doubt {
     /// The first cells that are not null, and those of them that are not text in some spelling.
     values: usize,
     typed: usize,
-    /// The first cell that made the column text, as the start of a note.
+    /// The first cell that made the column text, as a note.
     first_text: Option<String>,
 }
 
@@ -40,7 +59,24 @@ pub(super) struct Verdict {
     pub note: Option<String>,
 }
 
+fn is_typed(kinds: Kinds) -> bool {
+    type_of(kinds) != Type::String
+}
+
+/// The kind of a trimmed cell in a style, if it has that style's form.
+#[inline]
+fn kind_in(style: Style, cell: &[u8], room: &mut [u8; ROOM]) -> Option<Kinds> {
+    let len = style.respell(cell, room)?.len();
+    Some(quick_kind(room, 0..len).unwrap_or_else(|| kind(&room[..len], &[])))
+}
+
 impl Doubt {
+    fn new(place: usize, aim: Aim, ty: Type, styles: &[Style]) -> Doubt {
+        let styles = styles.iter().map(|&style| (style, 0)).collect();
+        let (given, first_text) = (None, None);
+        Doubt { place, aim, ty, given, styles, plain: 0, values: 0, typed: 0, first_text }
+    }
+
     /// The doubt about a column whose plain type is `ty`, if there is one.
     pub fn about(file: &RawCsv, place: usize, ty: Type, given: Option<Style>) -> Option<Doubt> {
         let styles = match (ty, &given) {
@@ -50,38 +86,80 @@ impl Doubt {
             (Type::Double, None) if file.delimiter() == ';' => &[Style::DecimalComma],
             _ => return None,
         };
-        let styles = styles.iter().map(|&style| (style, 0)).collect();
-        let (plain, values, typed, first_text) = (0, 0, 0, None);
-        Some(Doubt { place, plain_type: ty, given, styles, plain, values, typed, first_text })
+        Some(Doubt { given, ..Doubt::new(place, Aim::Type, ty, styles) })
+    }
+
+    /// The doubt about the style of a column that is declared to have `ty`.
+    pub fn declared(place: usize, ty: Type, aim: Aim) -> Doubt {
+        Doubt::new(place, aim, ty, Style::of(ty))
+    }
+
+    /// The one style that fits the cells so far, if they are not plain.
+    pub fn proved(&self) -> Option<Style> {
+        self.only().filter(|_| !is_typed(self.plain)).map(|(style, _)| style)
+    }
+
+    /// Whether a cell such as `1.234` has been seen, whose value depends on the style.
+    pub fn has_plain_fraction(&self) -> bool {
+        self.plain & FRACTION != 0
+    }
+
+    fn only(&self) -> Option<(Style, Kinds)> {
+        match self.styles[..] {
+            [only] => Some(only),
+            // These agree on whole numbers in groups that spaces divide.
+            [(Style::DecimalComma, _), spaced @ (Style::ThousandsSpace, kinds)] => {
+                (kinds & FRACTION == 0).then_some(spaced)
+            }
+            _ => None,
+        }
     }
 
     fn is_open(&self) -> bool {
-        !self.styles.is_empty() || self.plain_type == Type::String && self.first_text.is_none()
+        match self.aim {
+            Aim::Type if self.styles.is_empty() => {
+                self.ty == Type::String && self.first_text.is_none()
+            }
+            Aim::Glance if self.styles.len() == 1 => is_typed(self.plain),
+            _ => !self.styles.is_empty(),
+        }
     }
 
-    fn add(&mut self, file: &RawCsv, block: &Block, span: std::ops::Range<usize>) {
-        let cell = block.bytes[inside_quotes(&block.bytes, span.clone())].trim_ascii();
-        let plain = kind(cell, &file.options.nulls);
+    #[inline]
+    fn add(&mut self, file: &RawCsv, block: &Block, span: Range<usize>, room: &mut [u8; ROOM]) {
+        let inside = inside_quotes(&block.bytes, span.clone());
+        let (cell, markers) = (block.bytes[inside.clone()].trim_ascii(), &file.options.nulls);
+        if cell.is_empty() || is_marker(markers, cell) {
+            return;
+        }
+        let is_sampled = self.aim == Aim::Type && self.values < INDEXED_ROWS;
+        // Once the plain spelling is ruled out, it matters only that a cell is not null.
+        let is_moot = self.aim == Aim::Type && !is_sampled && self.plain & TEXT != 0;
+        let plain = match is_moot && (cell[0].is_ascii_digit() | (cell[0] == b'-')) {
+            true => TEXT,
+            false => quick_kind(&block.bytes, inside).unwrap_or_else(|| kind(cell, &[])),
+        };
         if plain == 0 {
             return;
         }
         self.plain |= plain;
-        let is_typed = |kinds| type_of(kinds) != Type::String;
-        let fits = |style: Style| {
-            style.plain(cell).is_some_and(|cell| is_typed(kind(cell.as_bytes(), &[])))
-        };
         // The first rows are enough to tell a column of values from one of text.
-        if self.values < INDEXED_ROWS {
+        if is_sampled {
+            let fits = |style| kind_in(style, cell, room).is_some_and(is_typed);
             self.values += 1;
             self.typed += usize::from(is_typed(plain) || Style::ALL.into_iter().any(fits));
         }
         self.styles.retain_mut(|(style, kinds)| {
-            style.plain(cell).is_some_and(|cell| {
-                *kinds |= kind(cell.as_bytes(), &[]);
-                is_typed(*kinds)
+            let found = match plain {
+                INTEGER => Style::of(Type::Int64).contains(style).then_some(INTEGER),
+                _ => kind_in(*style, cell, room),
+            };
+            found.is_some_and(|found| {
+                let before = std::mem::replace(kinds, *kinds | found);
+                before == *kinds || is_typed(*kinds)
             })
         });
-        if self.first_text.is_none() && self.styles.is_empty() && !is_typed(self.plain) {
+        if self.styles.is_empty() && self.first_text.is_none() && !is_typed(self.plain) {
             let reason = "the column is read as text because of this cell".to_owned();
             let fault = Fault { span, field: Some(self.place), reason };
             self.first_text =
@@ -89,48 +167,109 @@ impl Doubt {
         }
     }
 
+    /// This doubt after some more rows, given what a copy of an earlier state made of those.
+    ///
+    /// It is `None` if the outcome depends on the order of their cells.
+    fn joined(&self, later: &Doubt) -> Option<Doubt> {
+        let join = |&(style, kinds): &(Style, Kinds)| {
+            let kinds = kinds | later.styles.iter().find(|(other, _)| *other == style)?.1;
+            is_typed(kinds).then_some((style, kinds))
+        };
+        let styles = self.styles.iter().filter_map(join).collect();
+        let joined = Doubt { styles, plain: self.plain | later.plain, ..self.clone() };
+        let is_sampled = self.values >= INDEXED_ROWS || later.values == self.values;
+        (is_sampled && (!joined.styles.is_empty() || is_typed(joined.plain))).then_some(joined)
+    }
+
     pub fn verdict(self, file: &RawCsv, name: &str) -> Verdict {
         let about =
             |what: &str| format!("{}, column {name:?}: {what}", file.input.path().display());
-        let plain = |note| Verdict { ty: self.plain_type, style: self.given, note };
-        match self.styles[..] {
-            [(_, kinds)] if self.given.is_some() => Verdict { ty: type_of(kinds), ..plain(None) },
-            [(style, _)] if self.plain_type == Type::Double => plain(Some(about(&format!(
-                "a point is read as a decimal point; if it divides thousands, add --style '{name}:{}'",
-                style.name()
+        let option = |style| file.options.interface.style(name, style);
+        let plain = |note| Verdict { ty: self.ty, style: self.given, note };
+        match (self.only(), &self.styles[..]) {
+            (Some((_, kinds)), _) if self.given.is_some() => {
+                Verdict { ty: type_of(kinds), ..plain(None) }
+            }
+            // A whole number or an infinity is the same in either spelling.
+            (Some((_, kinds)), _) if self.ty == Type::Double && kinds == self.plain => plain(None),
+            (Some((style, _)), _) if self.ty == Type::Double => plain(Some(about(&format!(
+                "a point is read as a decimal point; if it divides thousands, use {}",
+                option(style)
             )))),
-            [(style, kinds)] => {
+            (Some((style, kinds)), _) => {
                 let ty = type_of(kinds);
                 let note = about(&format!("read as {ty} in the style {}", style.name()));
                 Verdict { ty, style: Some(style), note: Some(note) }
             }
-            [(one, _), (other, _), ..] => plain(Some(about(&format!(
-                "read as text, since it may be {0} or {1}; choose one, as in --style '{name}:{0}'",
+            (None, &[(one, _), (other, _), ..]) => plain(Some(about(&format!(
+                "read as text, since it may be {} or {}; choose one, as in {}",
                 one.name(),
-                other.name()
+                other.name(),
+                option(one)
             )))),
-            [] => plain(self.first_text.clone().filter(|_| 2 * self.typed >= self.values)),
+            _ => plain(self.first_text.clone().filter(|_| 2 * self.typed >= self.values)),
         }
     }
 }
 
-/// Shows the rows of `file` to the `doubts` until no more can change a verdict.
-pub(super) fn examine(file: &RawCsv, doubts: &mut [Doubt]) -> Result<()> {
-    let splitter = Splitter::new(file.input.clone(), &file.header, CHUNK_BYTES)?;
-    let (mut block, mut index) = (Block::new(file.header.dialect), Index::default());
-    let mut chunk = 0;
-    while doubts.iter().any(Doubt::is_open) && splitter.read(chunk, &mut block)? {
-        let mut next = block.rows.start;
-        while next < block.rows.end && doubts.iter().any(Doubt::is_open) {
-            if let (_, Some(fault)) = index.read(&block, next, file.names().len(), INDEXED_ROWS) {
-                return Err(fault.into_error(file.input.path(), file.names(), &block));
+/// Shows the rows of `file` to the `doubts` until no more can change their outcome.
+///
+/// After the first chunk, each thread shows one chunk at a time to a copy of the doubts.
+pub(super) fn examine(file: &RawCsv, ctx: &ExecutionContext, doubts: &mut [Doubt]) -> Result<()> {
+    let is_glance = doubts.iter().all(|doubt| doubt.aim == Aim::Glance);
+    let chunk_bytes = if is_glance { GLANCE_BYTES } else { CHUNK_BYTES };
+    let splitter = Splitter::new(file.input.clone(), &file.header, chunk_bytes)?;
+    let (next_chunk, mut blocks) = (AtomicUsize::new(0), vec![Block::new(file.header.dialect)]);
+    while doubts.iter().any(Doubt::is_open) {
+        let is_alone = blocks.len() == 1;
+        let mut looks = ctx.map(blocks.iter_mut().collect(), |block| {
+            let chunk = next_chunk.fetch_add(1, Relaxed);
+            let is_read = splitter.read(chunk, block);
+            let copies = (!is_alone).then(|| doubts.to_vec());
+            let copies =
+                copies.and_then(|mut them| show(file, block, &mut them).ok().and(Some(them)));
+            (chunk, is_read, &*block, copies)
+        });
+        looks.sort_by_key(|(chunk, ..)| *chunk);
+        for (_, is_read, block, copies) in looks {
+            if !is_read? {
+                return Ok(());
             }
-            for doubt in doubts.iter_mut().filter(|doubt| doubt.is_open()) {
-                index.spans(doubt.place).for_each(|span| doubt.add(file, &block, span));
+            let join = |(doubt, copy): (&Doubt, &Doubt)| match doubt.is_open() {
+                true => doubt.joined(copy),
+                false => Some(doubt.clone()),
+            };
+            match copies.and_then(|them| doubts.iter().zip(&them).map(join).collect()) {
+                Some::<Vec<_>>(joined) => doubts.clone_from_slice(&joined),
+                None => show(file, block, doubts)?,
             }
-            next = index.next();
         }
-        chunk += 1;
+        for doubt in doubts.iter_mut().filter(|it| it.aim == Aim::Glance && is_typed(it.plain)) {
+            doubt.styles.clear();
+        }
+        if !is_glance {
+            blocks.resize_with(ctx.threads(), || Block::new(file.header.dialect));
+        }
+    }
+    Ok(())
+}
+
+fn show(file: &RawCsv, block: &Block, doubts: &mut [Doubt]) -> Result<()> {
+    let (mut index, mut next, mut room) = (Index::default(), block.rows.start, [0; ROOM]);
+    while next < block.rows.end && doubts.iter().any(Doubt::is_open) {
+        let (_, fault) = index.read(block, next, file.names().len(), INDEXED_ROWS);
+        for doubt in doubts.iter_mut().filter(|doubt| doubt.is_open()) {
+            for span in index.spans(doubt.place) {
+                if !doubt.is_open() && (doubt.aim != Aim::Type || doubt.values >= INDEXED_ROWS) {
+                    break;
+                }
+                doubt.add(file, block, span, &mut room);
+            }
+        }
+        if let Some(fault) = fault {
+            return Err(fault.into_error(file.input.path(), file.names(), block));
+        }
+        next = index.next();
     }
     Ok(())
 }

@@ -44,7 +44,7 @@ impl RawCsv {
         let files = self.parts().count();
         let mut inference = Inference::new(self, given)?;
         inference.survey(ctx, 1, |file, _| file == 0)?;
-        let file = inference.clone().conclude()?;
+        let file = inference.clone().conclude(ctx)?;
         if is_all || is_settled(&inference.kinds) {
             return Ok(file);
         }
@@ -58,6 +58,12 @@ impl CsvFile {
     /// Whether the types are a [guess](RawCsv::guess).
     pub fn is_guessed(&self) -> bool {
         self.guess.is_some()
+    }
+
+    /// Whether a scan must verify the type of this column.
+    pub(super) fn guesses(&self, column: usize) -> bool {
+        let is_open = |guess: &Guess| type_of(guess.inference.kinds[column]) != Type::String;
+        self.guess.as_deref().is_some_and(is_open)
     }
 
     /// The file with the types that [`RawCsv::infer`] gives. It reads only what no scan has verified.
@@ -75,7 +81,7 @@ impl CsvFile {
         inference.survey(ctx, usize::MAX, |file, at| {
             is_verified(file, at) && guessed[at] != found[at]
         })?;
-        Ok(inference.conclude()?.with_chunk_size(self.chunk_size))
+        Ok(inference.conclude(ctx)?.with_chunk_size(self.chunk_size))
     }
 }
 
@@ -95,10 +101,8 @@ impl Verifier {
     /// The verifier of a scan of these `columns`, which has this many bytes of rows to read.
     pub fn new(file: &CsvFile, columns: &[usize], all: u64) -> Option<Verifier> {
         let (guess, options) = (file.guess.clone()?, file.options());
-        let is_guessed = |&&at: &&usize| {
-            type_of(guess.inference.kinds[at]) != Type::String
-                && !options.styles.contains_key(&file.schema[at].name)
-        };
+        let is_guessed =
+            |&&at: &&usize| file.guesses(at) && !options.styles.contains_key(&file.schema[at].name);
         let columns =
             columns.iter().filter(is_guessed).map(|&at| (at, file.positions[at])).collect();
         let (markers, done) = (options.nulls.clone(), AtomicU64::new(0));

@@ -1,8 +1,10 @@
 //! The first row of a file: its names, and the dialect that it sets.
 
 use std::io;
+use std::sync::Arc;
 
 use memchr::memchr_iter;
+use snowq_plan::Schema;
 
 use super::CsvOptions;
 use super::cells::unquote;
@@ -153,6 +155,22 @@ impl Header {
     /// The number of columns before any at the end that have no name.
     pub fn named_width(&self) -> usize {
         self.names.iter().rposition(|name| !name.is_empty()).map_or(self.names.len(), |at| at + 1)
+    }
+
+    /// The place of each field of `schema`: by name or, in a file that has no names, in order.
+    pub fn positions(
+        &self,
+        input: &Input,
+        schema: &Schema,
+        options: &CsvOptions,
+    ) -> Result<Arc<[usize]>> {
+        let by_name = schema.iter().map(|field| self.position(input, &field.name)).collect();
+        match by_name {
+            Err(_) if options.no_header && schema.len() <= self.names.len() => {
+                Ok((0..schema.len()).collect())
+            }
+            by_name => by_name,
+        }
     }
 
     /// The place of the one column that `wanted` names.

@@ -59,6 +59,7 @@ impl RawCsv {
     ///
     /// A column has the type that `given` says for its name, or else one that loses nothing of any
     /// cell in the table. It takes a [`Style`](super::Style) that its cells prove, with a note.
+    /// Columns at the end that have no name and no value are left out.
     pub fn infer(
         self,
         ctx: &ExecutionContext,
@@ -66,7 +67,7 @@ impl RawCsv {
     ) -> Result<CsvFile> {
         let mut inference = Inference::new(self, given)?;
         inference.survey(ctx, usize::MAX, |_, _| true)?;
-        inference.conclude()
+        inference.conclude(ctx)
     }
 }
 
@@ -78,7 +79,8 @@ pub(super) struct Inference {
     /// For each file, the place of each column.
     places: Vec<Arc<[usize]>>,
     given: Vec<Option<Type>>,
-    /// A column with a given type counts as text, which needs no looking at.
+    /// A column with a given type counts as text, which needs no looking at, unless it may be
+    /// only a trailing delimiter: one at the end with no name and no value so far.
     pub kinds: Vec<Kinds>,
 }
 
@@ -100,7 +102,8 @@ impl Inference {
         };
         let places = table.parts().map(every_place).collect::<Result<_>>()?;
         let given = Vec::from_iter(names.iter().map(|name| given(name)));
-        let kinds = given.iter().map(|ty| ty.map_or(0, |_| TEXT)).collect();
+        let mut kinds = Vec::from_iter(given.iter().map(|ty| ty.map_or(0, |_| TEXT)));
+        kinds[table.header.named_width()..].fill(0);
         Ok(Inference { table, names, places, given, kinds })
     }
 
@@ -118,12 +121,16 @@ impl Inference {
             let kinds = Survey::run(&part, ctx, &kinds, chunks)?;
             columns().for_each(|(column, &place)| self.kinds[column] |= kinds[place]);
         }
+        let typed = self.kinds.iter_mut().zip(&self.given).filter(|(_, ty)| ty.is_some());
+        typed.filter(|(kinds, _)| **kinds != 0).for_each(|(kinds, _)| *kinds = TEXT);
         Ok(())
     }
 
     /// The table with the types of the kinds so far, and the styles that all its cells prove.
-    pub fn conclude(self) -> Result<CsvFile> {
-        let Inference { mut table, names, places, given, kinds } = self;
+    pub fn conclude(self, ctx: &ExecutionContext) -> Result<CsvFile> {
+        let Inference { mut table, mut names, places, given, kinds } = self;
+        let valued_width = kinds.iter().rposition(|&kinds| kinds != 0).map_or(0, |last| last + 1);
+        names.truncate(valued_width.max(table.header.named_width()));
         let mut types =
             Vec::from_iter(given.iter().zip(kinds).map(|(ty, kinds)| ty.unwrap_or(type_of(kinds))));
         let inferred = (0..names.len()).filter(|&column| given[column].is_none());
@@ -134,12 +141,15 @@ impl Inference {
         let (columns, mut doubts): (Vec<_>, Vec<_>) = inferred.filter_map(doubt).unzip();
         for (part, places) in table.parts().zip(&places) {
             doubts.iter_mut().zip(&columns).for_each(|(doubt, &at)| doubt.place = places[at]);
-            doubts::examine(&part, &mut doubts)?;
+            doubts::examine(&part, ctx, &mut doubts)?;
         }
         for (column, doubt) in columns.into_iter().zip(doubts) {
             let verdict = doubt.verdict(&table, &names[column]);
             types[column] = verdict.ty;
             table.options.styles.extend(verdict.style.map(|style| (names[column].clone(), style)));
+            if verdict.ty == Type::String && verdict.note.is_some() {
+                table.text_causes.insert(names[column].clone(), table.notes.len());
+            }
             table.notes.extend(verdict.note);
         }
         let fields = names.into_iter().zip(types).map(|(name, ty)| Field::nullable(name, ty));

@@ -11,10 +11,10 @@ use super::values::{Bools, Dates, Doubles, Ints, Spelling, Timestamps};
 pub(super) type Kinds = u8;
 
 /// An integer that is exact as a Double.
-const INTEGER: Kinds = 1;
+pub(super) const INTEGER: Kinds = 1;
 /// Any other Int64.
 const WIDE_INTEGER: Kinds = 1 << 1;
-const FRACTION: Kinds = 1 << 2;
+pub(super) const FRACTION: Kinds = 1 << 2;
 const BOOL: Kinds = 1 << 3;
 /// A date whose midnight is a Timestamp.
 const DATE: Kinds = 1 << 4;

@@ -7,6 +7,7 @@
 //! ```
 
 mod cells;
+mod declared;
 mod decode;
 mod doubts;
 mod fault;
@@ -45,7 +46,7 @@ use crate::data::{DynTable, Narrow};
 use crate::exec::{self, BoxedOperator, ExecutionContext, SourceOperator};
 use crate::format::matching_files;
 use crate::operators::concatenated;
-use crate::{Result, Scannable};
+use crate::{Error, Result, Scannable};
 
 /// How a CSV file is read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +78,8 @@ pub struct RawCsv {
     header: Arc<Header>,
     options: CsvOptions,
     notes: Vec<String>,
+    /// For each column that a few cells make text, the place of the note that says so.
+    text_causes: BTreeMap<String, usize>,
     /// The pattern that found the files, and those after the first.
     pattern: Option<Arc<Path>>,
     later: Arc<[RawCsv]>,
@@ -103,6 +106,7 @@ impl RawCsv {
             header: part.header.clone(),
             options: self.options.clone(),
             notes: Vec::new(),
+            text_causes: BTreeMap::new(),
             pattern: None,
             later: Arc::default(),
         })
@@ -129,6 +133,7 @@ impl RawCsv {
             header: Arc::new(header),
             options,
             notes,
+            text_causes: BTreeMap::new(),
             pattern: None,
             later: Arc::default(),
         })
@@ -152,10 +157,9 @@ impl RawCsv {
     /// Picks the columns that `schema` names.
     ///
     /// A name matches exactly or, failing that, in spite of letter case and surrounding spaces.
+    /// With no header, fields that are not all named like `column_2` take the columns in order.
     pub fn with_schema(self, schema: Schema) -> Result<CsvFile> {
-        let places = |part: RawCsv| {
-            schema.iter().map(|field| part.header.position(&part.input, &field.name)).collect()
-        };
+        let places = |part: RawCsv| part.header.positions(&part.input, &schema, &part.options);
         let places = self.parts().map(places).collect::<Result<_>>()?;
         Ok(CsvFile::new(self, schema, places))
     }
@@ -192,9 +196,18 @@ impl CsvFile {
     ///
     /// A first line that looks like a title is the header if only it has those columns.
     pub fn open(path: impl AsRef<Path>, schema: Schema) -> Result<Self> {
-        let raw = RawCsv::open(path, CsvOptions::default())?;
+        CsvFile::open_with(path, schema, CsvOptions::default())
+    }
+
+    /// As [`open`](Self::open), with these options.
+    pub fn open_with(path: impl AsRef<Path>, schema: Schema, options: CsvOptions) -> Result<Self> {
+        let is_unknown = |name: &&String| schema.iter().all(|field| field.name != **name);
+        if let Some(name) = options.styles.keys().find(is_unknown) {
+            return Err(Error::Schema(format!("{name:?} has a style, but is not in the schema")));
+        }
+        let raw = RawCsv::open(path, options.clone())?;
         raw.clone().with_schema(schema.clone()).or_else(|error| {
-            let options = CsvOptions { skip_rows: Some(0), ..CsvOptions::default() };
+            let options = CsvOptions { skip_rows: options.skip_rows.or(Some(0)), ..options };
             let reread = |part: &RawCsv| RawCsv::of(part.input.clone(), options.clone());
             let later = raw.later.iter().map(reread).collect::<Result<_>>();
             let whole = || {
@@ -246,6 +259,11 @@ impl CsvFile {
     /// The [notes](RawCsv::notes) on the file, then those on the types that were inferred.
     pub fn notes(&self) -> &[String] {
         self.raw.notes()
+    }
+
+    /// The note on why `column` was inferred to be text, if most of it is numbers or dates.
+    pub fn text_cause(&self, column: &str) -> Option<&str> {
+        self.raw.text_causes.get(column).map(|&note| self.raw.notes[note].as_str())
     }
 
     /// Parses every cell of the schema's columns into a table.

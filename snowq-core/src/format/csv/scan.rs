@@ -6,6 +6,7 @@ use std::sync::Arc;
 use snowq_plan::Schema;
 
 use super::cells::Rows;
+use super::declared::Styles;
 use super::fault::Fault;
 use super::guess::Verifier;
 use super::header::Header;
@@ -24,6 +25,7 @@ struct Shared {
     positions: Vec<(usize, Option<Narrow>)>,
     splitter: Splitter,
     row_bytes: usize,
+    styles: Styles,
     verifier: Option<Verifier>,
 }
 
@@ -50,6 +52,7 @@ impl CsvScan {
             file: file.raw.clone(),
             schema: file.schema.pick(columns),
             positions: columns.iter().map(place).collect(),
+            styles: Styles::new(file, columns),
             verifier: Verifier::new(file, columns, splitter.data_len()),
             splitter,
             row_bytes,
@@ -70,7 +73,7 @@ impl CsvScan {
         loop {
             let (bytes, index, markers) = (&self.block.bytes[..], &self.index, &file.options.nulls);
             let rows =
-                Rows { bytes, text, text_offset, index, markers, styles: &file.options.styles };
+                Rows { bytes, text, text_offset, index, markers, styles: &self.shared.styles };
             let columns = batch.start(schema.len(), index.len()).iter_mut();
             let misfits = columns.zip(schema.iter().zip(positions)).filter_map(
                 |(column, (field, &(at, narrow)))| {

@@ -1,0 +1,112 @@
+//! The style of each column of a scan: the one that is given, or one that its cells prove.
+//!
+//! A scan starts with a glance at the first rows, where a style nearly always shows. If one shows
+//! only later, the worker that meets it reads the whole column once while any other that does waits.
+//! That style counts only if every cell fits it and those already read keep their values, so the
+//! outcome does not depend on which rows were read first.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use snowq_plan::{Field, Type};
+
+use super::doubts::{Aim, Doubt, examine};
+use super::kinds::{kind, type_of};
+use super::style::{ROOM, without_zeros};
+use super::values::Spelling;
+use super::{CsvFile, RawCsv, Style};
+use crate::exec::ExecutionContext;
+
+pub(super) struct Styles {
+    file: RawCsv,
+    /// The columns that can have a style and whose types are not guessed, by name.
+    declared: BTreeMap<String, OnceLock<Option<Style>>>,
+}
+
+/// How the cells of one column are read.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    pub style: Option<Style>,
+    /// The column's type, unless that is a guess, which a cell such as `5.0` must contradict.
+    declared: Option<Type>,
+}
+
+impl Reading {
+    /// The value of a cell that has no quotes or spaces around it.
+    #[inline]
+    pub fn parse<S: Spelling>(self, cell: &[u8]) -> Option<S::Value> {
+        let mut room = [0; ROOM];
+        let cell = self.style.map_or(Some(cell), |style| style.respell(cell, &mut room))?;
+        S::parse(cell).or_else(|| S::parse(without_zeros(self.declared?, cell)?))
+    }
+}
+
+impl Styles {
+    /// The styles of these `columns` of one file.
+    pub fn new(file: &CsvFile, columns: &[usize]) -> Styles {
+        let (mut declared, mut glanced, mut doubts) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for &column in columns.iter().filter(|&&column| !file.guesses(column)) {
+            let Field { name, ty, .. } = &file.schema[column];
+            if !Style::of(*ty).is_empty() {
+                declared.insert(name.clone(), OnceLock::new());
+                if !file.options().styles.contains_key(name) {
+                    glanced.push(name);
+                    doubts.push(Doubt::declared(file.positions[column], *ty, Aim::Glance));
+                }
+            }
+        }
+        look(&file.raw, &mut doubts);
+        for (name, style) in glanced.into_iter().zip(doubts.iter().map(Doubt::proved)) {
+            declared.extend(style.map(|_| (name.clone(), style.into())));
+        }
+        Styles { file: file.raw.clone(), declared }
+    }
+
+    /// How `field` is read, as far as is known now.
+    pub fn reading(&self, field: &Field) -> Reading {
+        let proof = self.declared.get(&field.name);
+        let given = self.file.options.styles.get(&field.name).copied();
+        Reading { style: given.or_else(|| *proof?.get()?), declared: proof.map(|_| field.ty) }
+    }
+
+    /// Whether `field`, which is at `place` and has a `cell` that is not plain, proves a style.
+    pub fn prove(&self, field: &Field, place: usize, cell: &[u8]) -> bool {
+        let prove = || {
+            let mut doubts = [Doubt::declared(place, field.ty, Aim::Style)];
+            look(&self.file, &mut doubts);
+            let changes_values = field.ty == Type::Double && doubts[0].has_plain_fraction();
+            doubts[0].proved().filter(|&style| style != Style::DecimalComma || !changes_values)
+        };
+        let Some(proof) = self.declared.get(&field.name) else { return false };
+        !fitting(field.ty, cell).is_empty() && proof.get_or_init(prove).is_some()
+    }
+
+    /// What to add to the error for a `cell` of `field` that is not plain.
+    pub fn advice(&self, field: &Field, cell: &[u8]) -> String {
+        let styles = fitting(field.ty, cell);
+        let Some(&first) = styles.first() else { return String::new() };
+        let names = Vec::from_iter(styles.into_iter().map(Style::name)).join(" or ");
+        let option = self.file.options.interface.style(&field.name, first);
+        format!("; the column may be {names} but does not prove it, so say so, as in {option}")
+    }
+}
+
+fn look(file: &RawCsv, doubts: &mut [Doubt]) {
+    // The scan meets any fault itself, and then the rows after it do not matter.
+    _ = examine(file, &ExecutionContext::new().with_threads(1), doubts);
+}
+
+/// The styles in which `cell` is a value of `ty`.
+fn fitting(ty: Type, cell: &[u8]) -> Vec<Style> {
+    let fits = |style: &Style| {
+        let (cell, mut room) = (cell.trim_ascii(), [0; ROOM]);
+        style.respell(cell, &mut room).is_some_and(|plain| {
+            let plain = without_zeros(ty, plain).unwrap_or(plain);
+            match (ty, type_of(kind(plain, &[]))) {
+                (Type::Double, Type::Int64) | (Type::Timestamp, Type::Date) => true,
+                (_, found) => found == ty,
+            }
+        })
+    };
+    Style::of(ty).iter().copied().filter(fits).collect()
+}
