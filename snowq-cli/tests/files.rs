@@ -68,6 +68,27 @@ fn a_style_is_proved_or_given() {
         ("1,250,000|12,400", "", "1250000|12400", "thousands-comma"),
         ("03/04/2024|25/3/2024", "", "2024-04-03|2024-03-25", "day-first"),
         ("1/31/2024 9:05", "", "2024-01-31T09:05:00", "month-first"),
+        ("1 234,5|1\u{a0}000|1,5E+03", "", "1234.5|1000.0|1500.0", "decimal-comma"),
+        ("1 234|-5'000", "", "1234|-5000", "thousands-space"),
+        ("1 234.5", "", "1234.5", "thousands-space"),
+        ("12 34|1 2345|012 345", "", "12 34|1 2345|012 345", ""),
+        ("1-Feb-2024|2 MARCH 2024", "", "2024-02-01|2024-03-02", "day-first"),
+        ("Sept 3, 2024", "", "2024-09-03", "month-first"),
+        ("3 Ma 2024", "", "3 Ma 2024", ""),
+        (
+            "13/1/2024 12:05 am|1/1/2024 12:05:09PM",
+            "",
+            "2024-01-13T00:05:00|2024-01-01T12:05:09",
+            "day",
+        ),
+        (
+            "2024-01-02 9:00 +0100|2024-01-02 09:00:00.5 UTC",
+            "",
+            "2024-01-02T08:00:00|2024-01-02T09:00:00.5",
+            "year",
+        ),
+        ("13/1/2024 13:05 PM", "", "13/1/2024 13:05 PM", ""),
+        ("13/1/24", "", "13/1/24", ""),
         ("2024/1/2", "", "2024-01-02", "year-first"),
         ("03.04.2024", "", "03.04.2024", "--style"),
         ("03.04.2024", "--style b:month-first", "2024-03-04", ""),
@@ -112,4 +133,82 @@ fn every_member_of_a_gzip_file_is_read() {
     assert_reads(&file, "", "a\n12\n", "");
     assert_refused(&file[..file.len() - 3], "", "gzip");
     assert_refused(b"PK\x03\x04", "", "zip");
+}
+
+#[test]
+fn every_frame_of_a_zstd_file_is_read() {
+    let frames = ["a\n1", "", "2\n"].map(|text| zstd::encode_all(text.as_bytes(), 0).unwrap());
+    let file = frames.concat();
+    assert_reads(&file, "", "a\n12\n", "");
+    assert_reads([b"\x50\x2a\x4d\x18\x01\0\0\0?", &file[..]].concat(), "", "a\n12\n", "");
+    for cut in 1..frames[2].len() {
+        assert_refused(&file[..file.len() - cut], "", "the zstd archive is cut short");
+    }
+    assert_refused(&file[..file.len() - 3], "", "line 2");
+}
+
+#[test]
+fn a_trailing_delimiter_adds_no_column() {
+    for flags in ["", "--schema *:string"] {
+        for file in ["a,b,\n1,2,\n", "a;b;;\r\n1;2;;\r\n", "a,b,\n1,2\n", "a, b, \n1,2, \n"] {
+            assert_reads(file, flags, "a,b\n1,2\n", "");
+        }
+        assert_reads("a,b\n1,2,\n3,,\n", flags, "a,b\n1,2\n3,\n", "end in a delimiter");
+        assert_reads("Sales\na,b\n1,2,\n", flags, "a,b\n1,2\n", "header is on line 2");
+        let rows = "1,2,\n".repeat(60_000) + "1,2,007\n";
+        assert_reads(format!("a,b,\n{rows}"), flags, &format!("a,b,column_3\n{rows}"), "");
+        assert_refused(format!("a,b\n{rows}"), flags, "line 60002");
+    }
+    assert_refused("a,b\n1,2,\n3,4\n", "", "line 2");
+    assert_refused("Sales, May\na,b,c\n1,2,3\n", "", "if it is a title, see --skip-rows");
+}
+
+#[test]
+fn a_declared_column_takes_a_style_that_it_proves() {
+    let file = |cells: &str, d| format!("a{d}b\n0{d}{}\n", cells.replace('|', &format!("\n0{d}")));
+    for (ty, cells, values) in [
+        ("double", "1.234|2,5|NA", "1234.0|2.5|"),
+        ("double", "1.234|2", "1.234|2.0"),
+        ("int64", "12,400|1,250,000", "12400|1250000"),
+        ("int64", "5.0|-7.00", "5|-7"),
+        ("date", "03/04/2024|25/03/2024", "2024-04-03|2024-03-25"),
+        ("date", "2024-01-31 00:00:00", "2024-01-31"),
+        ("timestamp", "1/31/2024", "2024-01-31T00:00:00"),
+    ] {
+        assert_reads(file(cells, ';'), &format!("--schema B:{ty}"), &file(values, ','), "");
+    }
+    for (ty, cells, cause) in [
+        ("double", "1,234", "--style 'b:decimal-comma'"),
+        ("int64", "1,234", "--style 'b:thousands-comma'"),
+        ("int64", "1.000", "--style 'b:decimal-comma'"),
+        ("int64", "1|2,5", "line 3"),
+        ("double", "1.5|2,5", "line 3"),
+        ("double", "1,5|2,5|n.a.", "line 4"),
+        ("date", "03/04/2024", "day-first or month-first"),
+        ("date", "25/03/2024|03/25/2024", "line 3"),
+        ("date", "2024-01-31 00:00:01", "line 2"),
+    ] {
+        assert_refused(file(cells, ';'), &format!("--schema b:{ty}"), cause);
+    }
+}
+
+#[test]
+fn a_style_is_that_of_the_whole_column_on_any_number_of_threads() {
+    let many = |cell: &str| format!("{cell}\n").repeat(600_000 / cell.len());
+    for threads in ["--delimiter ; --threads 1", "--delimiter ; --threads 3"] {
+        let file = format!("a\n{}1,5\n{}", many("1000000"), many("2000000"));
+        let rows = format!(
+            "a\n{}1.5\n{}",
+            many("1000000").replace('\n', ".0\n"),
+            many("2000000").replace('\n', ".0\n")
+        );
+        assert_reads(&file, threads, &rows, "decimal-comma");
+        let declared = format!("{threads} --schema a:double");
+        assert_reads(&file, &declared, &rows, "");
+        // A worker may have read the last cell plainly before another meets the comma.
+        assert_refused(file + "1.234\n", &declared, "--style");
+
+        let file = format!("a\n{}25/03/2024\n03/25/2024\nx\n", many("03/04/2024"));
+        assert_reads(&file, threads, &file, "line 60003,");
+    }
 }
