@@ -41,6 +41,7 @@ fn titles_are_skipped_with_a_note() {
         assert_reads(format!("{titles}a;b\n1;2\n"), "", "a,b\n1,2\n", "header is on line 3");
     }
     assert_reads("a\nb;c\nd;e\n", "--skip-rows 0 --delimiter ,", "a\n\"b;c\"\n\"d;e\"\n", "");
+    assert_reads("5\" pipes\n2023;2024\n1;2\n", "", "2023,2024\n1,2\n", "header is on line 2");
     assert_reads("Sales\na;b\n", "", "Sales\n\"a;b\"\n", "--skip-rows");
     assert_refused("price\n1,5\n2,5\n", "", "line 2");
 }
@@ -51,6 +52,7 @@ fn a_first_line_that_can_be_the_header_is() {
         assert_reads(file, "", file, "");
     }
     assert_reads("a\nb\nc;d\n", "", "a\nb\n\"c;d\"\n", "");
+    assert_reads("a, b\n1, x\n", "", "a,b\n1, x\n", "`trim()`");
     assert_reads(",a\nx,1\ny,2\n", "", "column_1,a\nx,1\ny,2\n", "");
     assert_reads("a,\n1,x\n2,y\n", "", "a,column_2\n1,x\n2,y\n", "");
 }
@@ -58,6 +60,7 @@ fn a_first_line_that_can_be_the_header_is() {
 #[test]
 fn commas_in_names_and_numbers_do_not_divide_fields() {
     assert_reads("a;b, kg\nx;1,5\n", "", "a,\"b, kg\"\nx,1.5\n", "--delimiter");
+    assert_reads("a|b, kg\nx|1\n", "", "a,\"b, kg\"\nx,1\n", "");
     assert_reads("1,5;2,5\n3;4\n", "--no-header", "column_1,column_2\n1.5,2.5\n3.0,4.0\n", "comma");
 }
 
@@ -88,7 +91,8 @@ fn a_style_is_proved_or_given() {
             "year",
         ),
         ("13/1/2024 13:05 PM", "", "13/1/2024 13:05 PM", ""),
-        ("13/1/24", "", "13/1/24", ""),
+        ("13/1/24", "", "13/1/24", "no century"),
+        ("2024-01-31T10:00:00.1234567", "", "2024-01-31T10:00:00.1234567", "microsecond"),
         ("2024/1/2", "", "2024-01-02", "year-first"),
         ("03.04.2024", "", "03.04.2024", "--style"),
         ("03.04.2024", "--style b:month-first", "2024-03-04", ""),
@@ -150,14 +154,14 @@ fn every_frame_of_a_zstd_file_is_read() {
 #[test]
 fn a_trailing_delimiter_adds_no_column() {
     for flags in ["", "--schema *:string"] {
-        for file in ["a,b,\n1,2,\n", "a;b;;\r\n1;2;;\r\n", "a,b,\n1,2\n", "a, b, \n1,2, \n"] {
+        for file in ["a,b,\n1,2,\n", "a;b;;\r\n1;2;;\r\n", "a,b,\n1,2\n", "a,b, \n1,2, \n"] {
             assert_reads(file, flags, "a,b\n1,2\n", "");
         }
         assert_reads("a,b\n1,2,\n3,,\n", flags, "a,b\n1,2\n3,\n", "end in a delimiter");
         assert_reads("Sales\na,b\n1,2,\n", flags, "a,b\n1,2\n", "header is on line 2");
-        let rows = "1,2,\n".repeat(60_000) + "1,2,007\n";
+        let rows = format!("{},2,\n", "x".repeat(300)).repeat(1000) + "x,2,007\n";
         assert_reads(format!("a,b,\n{rows}"), flags, &format!("a,b,column_3\n{rows}"), "");
-        assert_refused(format!("a,b\n{rows}"), flags, "line 60002");
+        assert_refused(format!("a,b\n{rows}"), flags, "line 1002");
     }
     assert_refused("a,b\n1,2,\n3,4\n", "", "line 2");
     assert_refused("Sales, May\na,b,c\n1,2,3\n", "", "if it is a title, see --skip-rows");
@@ -194,21 +198,21 @@ fn a_declared_column_takes_a_style_that_it_proves() {
 
 #[test]
 fn a_style_is_that_of_the_whole_column_on_any_number_of_threads() {
-    let many = |cell: &str| format!("{cell}\n").repeat(600_000 / cell.len());
-    for threads in ["--delimiter ; --threads 1", "--delimiter ; --threads 3"] {
-        let file = format!("a\n{}1,5\n{}", many("1000000"), many("2000000"));
-        let rows = format!(
-            "a\n{}1.5\n{}",
-            many("1000000").replace('\n', ".0\n"),
-            many("2000000").replace('\n', ".0\n")
-        );
-        assert_reads(&file, threads, &rows, "decimal-comma");
+    // Each `*` is enough rows for several chunks.
+    let file = |cells: &str, delimiter: char| {
+        let row = |cell: &str| format!("{cell}{delimiter}{}\n", "x".repeat(500));
+        let rows = |cell: &str| cell.strip_suffix('*').map_or(row(cell), |it| row(it).repeat(1500));
+        format!("a{delimiter}b\n{}", String::from_iter(cells.split('|').map(rows)))
+    };
+    for threads in ["--threads 1", "--threads 3"] {
         let declared = format!("{threads} --schema a:double");
-        assert_reads(&file, &declared, &rows, "");
+        let (late, rows) = (file("1*|1,5|2*", ';'), file("1.0*|1.5|2.0*", ','));
+        assert_reads(&late, threads, &rows, "decimal-comma");
+        assert_reads(&late, &declared, &rows, "");
         // A worker may have read the last cell plainly before another meets the comma.
-        assert_refused(file + "1.234\n", &declared, "--style");
+        assert_refused(file("1*|1,5|2*|1.234", ';'), &declared, "--style");
 
-        let file = format!("a\n{}25/03/2024\n03/25/2024\nx\n", many("03/04/2024"));
-        assert_reads(&file, threads, &file, "line 60003,");
+        let mixed = file("03/04/2024*|25/03/2024|03/04/2024*|03/25/2024|x", ',');
+        assert_reads(&mixed, threads, &mixed, "line 3003,");
     }
 }

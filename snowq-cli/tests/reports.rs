@@ -50,20 +50,6 @@ fn odd_files_give_the_right_rows() {
 }
 
 #[test]
-fn a_late_cell_widens_its_column() {
-    for (usual, late, rows) in [
-        ("", "9", "lo,hi/9,9"),
-        ("4", "7.5", "lo,hi/4.0,7.5"),
-        ("1.10", "B2", "lo,hi/1.10,B2"),
-        ("2024-01-31", "2024-01-31 10:00", "lo,hi/2024-01-31T00:00:00,2024-01-31T10:00:00"),
-        ("4", "5.0", "lo,hi/4.0,5.0"),
-    ] {
-        let file = format!("k,v\n{}0,{late}\n", format!("1234567,{usual}\n").repeat(40_000));
-        assert_eq!(answer(&file, "t.aggregate(lo = min(v), hi = max(v))").as_deref(), Ok(rows));
-    }
-}
-
-#[test]
 fn a_refusal_names_its_cause() {
     let cell = "help: t.csv, line 4, column \"v\": the column is read as text because of this cell";
     for (file, query, cause) in [

@@ -70,6 +70,17 @@ fn kind_in(style: Style, cell: &[u8], room: &mut [u8; ROOM]) -> Option<Kinds> {
     Some(quick_kind(room, 0..len).unwrap_or_else(|| kind(&room[..len], &[])))
 }
 
+/// Why a cell that is text, but that its writer surely meant as a time, is not read as one.
+fn near_miss(cell: &[u8]) -> Option<&'static str> {
+    let is_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    let date = || cell.split(|&byte| byte == b' ').take(1).flat_map(|it| it.split(|&b| b == b'/'));
+    if date().all(|part| is_digits(part) && part.len() <= 2) && date().count() == 3 {
+        return Some(", whose year has no century; `parse_date` reads it with a format");
+    }
+    let is_finer = cell.get(19) == Some(&b'.') && cell.get(20..27).is_some_and(is_digits);
+    (is_finer && is_typed(kind(&cell[..26], &[]))).then_some(", which is finer than a microsecond")
+}
+
 impl Doubt {
     fn new(place: usize, aim: Aim, ty: Type, styles: &[Style]) -> Doubt {
         let styles = styles.iter().map(|&style| (style, 0)).collect();
@@ -147,7 +158,8 @@ impl Doubt {
         if is_sampled {
             let fits = |style| kind_in(style, cell, room).is_some_and(is_typed);
             self.values += 1;
-            self.typed += usize::from(is_typed(plain) || Style::ALL.into_iter().any(fits));
+            let is_value = is_typed(plain) || Style::ALL.into_iter().any(fits);
+            self.typed += usize::from(is_value || near_miss(cell).is_some());
         }
         self.styles.retain_mut(|(style, kinds)| {
             let found = match plain {
@@ -160,7 +172,8 @@ impl Doubt {
             })
         });
         if self.styles.is_empty() && self.first_text.is_none() && !is_typed(self.plain) {
-            let reason = "the column is read as text because of this cell".to_owned();
+            let why = near_miss(cell).unwrap_or_default();
+            let reason = format!("the column is read as text because of this cell{why}");
             let fault = Fault { span, field: Some(self.place), reason };
             self.first_text =
                 Some(fault.into_error(file.input.path(), file.names(), block).to_string());

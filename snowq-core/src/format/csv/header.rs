@@ -125,6 +125,10 @@ impl Header {
         };
         let mut names = Vec::from_iter((0..index.width()).map(name));
         let line = block.line_at(first + start);
+        let is_spaced = |field| block.bytes[index.span(0, field)].starts_with(b" ");
+        if index.width() > 1 && (1..index.width()).all(is_spaced) {
+            note("a space follows each delimiter, and text keeps it; `trim()` removes it");
+        }
         let whole_lines = match is_all {
             true => text.len(),
             false => text.iter().rposition(|&byte| is_break(byte)).unwrap_or(start),
@@ -137,7 +141,7 @@ impl Header {
                 names.push(String::new());
             }
             Shape::RowsAreWider => note(&format!(
-                "line {line} has fewer fields than the rows below it; if it is a title, see {skip_option}"
+                "line {line} has fewer fields than the rows below it; if it is a title, see {skip_option}, and otherwise {delimiter_option}"
             )),
             _ => {}
         }

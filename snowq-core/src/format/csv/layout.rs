@@ -1,7 +1,5 @@
 //! What the first lines of a file say about its delimiter, and about where its header is.
 
-use memchr::memchr_iter;
-
 use super::masks::is_break;
 
 /// The delimiters that are found without being named. A tie goes to the earlier.
@@ -19,7 +17,9 @@ pub(super) fn find_delimiter(text: &[u8]) -> (u8, Option<u8>) {
         |at: usize| first[at] > 0 && rows.len() > 1 && rows.iter().all(|row| row[at] == first[at]);
     let commonest = (0..DELIMITERS.len()).rev().max_by_key(|&at| first[at]).unwrap_or_default();
     // Commas turn up inside names and numbers far more often than tabs and semicolons do.
-    let rarer = (0..DELIMITERS.len()).rfind(|&at| b";\t".contains(&DELIMITERS[at]) && is_even(at));
+    // A pipe is likelier than those to be inside a cell, so it beats only commas that are uneven.
+    let beats_commas = |at: usize| is_even(at) && (DELIMITERS[at] != b'|' || !is_even(0));
+    let rarer = (1..DELIMITERS.len()).rfind(|&at| beats_commas(at));
     match rarer {
         Some(at) if DELIMITERS[commonest] == b',' => {
             (DELIMITERS[at], is_even(commonest).then_some(b','))
@@ -64,25 +64,30 @@ fn count_delimiters(text: &[u8]) -> Vec<[usize; DELIMITERS.len()]> {
 
 /// The number of lines above the header, if they are titles, and otherwise 0.
 ///
-/// A title has one cell, perhaps padded with delimiters. A header has more, does not start with a
-/// number, and is followed by a row of its width.
+/// A title has one cell, perhaps padded with delimiters. A header has more, and is followed by a
+/// row of its width. It starts with a number only if the first line cannot be the header instead, as
+/// it can above decimal commas or when it is padded.
 pub(super) fn title_lines(text: &[u8], given: Option<u8>) -> usize {
     let mut start = 0;
     for lines in 0..=TITLE_LINES {
         let (above, rest) = text.split_at(start);
         start += skip_lines(rest, 1);
-        let is_quoted = memchr_iter(b'"', above).count() % 2 == 1;
-        if is_quoted || rest.first().is_none_or(|&byte| is_break(byte)) {
+        if rest.first().is_none_or(|&byte| is_break(byte)) {
             continue;
         }
         let delimiter = given.unwrap_or_else(|| find_delimiter(rest).0);
         let mut below = records(rest, delimiter);
         let Some(header) = below.next().filter(has_later_cell) else { continue };
+        if ends_in_quotes(above, delimiter) {
+            continue;
+        }
         let fits = |row: csv::ByteRecord| {
             row.len() == header.len() || trails(&row, &header) || trails(&header, &row)
         };
         if below.find(|row| !is_blank(row)).is_some_and(fits) {
-            let is_data = fast_float2::parse::<f64, _>(header[0].trim_ascii()).is_ok();
+            let may_be_header = delimiter == b',' || above.contains(&delimiter);
+            let is_data =
+                may_be_header && fast_float2::parse::<f64, _>(header[0].trim_ascii()).is_ok();
             let are_titles = !records(above, delimiter).any(|row| has_later_cell(&row));
             let has_text = above.iter().any(|&byte| !is_break(byte));
             return if has_text && are_titles && !is_data { lines } else { 0 };
@@ -122,6 +127,11 @@ pub(super) fn shape(text: &[u8], delimiter: u8) -> Shape {
 /// Whether `row` has the width of `other` and then a delimiter. One cell is no evidence of a width.
 fn trails(row: &csv::ByteRecord, other: &csv::ByteRecord) -> bool {
     other.len() > 1 && row.len() == other.len() + 1 && row[other.len()].trim_ascii().is_empty()
+}
+
+/// Whether whole `lines` leave a quote open, which would swallow a further line.
+fn ends_in_quotes(lines: &[u8], delimiter: u8) -> bool {
+    records(&[lines, b"more"].concat(), delimiter).count() == records(lines, delimiter).count()
 }
 
 fn is_blank(row: &csv::ByteRecord) -> bool {
