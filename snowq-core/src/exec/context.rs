@@ -121,7 +121,17 @@ impl ExecutionContext {
         }
         let (helpers, waiting) = (workers.len() - 1, Mutex::new(workers.iter_mut()));
         let claim = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
-        fork_join::share(self.own_pool(), helpers, &|| std::iter::from_fn(claim).for_each(work));
+        self.share_after(helpers, &|| std::iter::from_fn(claim).for_each(work), || ());
+    }
+
+    /// Offers `job` to `helpers` other threads. This one runs `first`, and then `job` too.
+    pub(crate) fn share_after(
+        &self,
+        helpers: usize,
+        job: &(dyn Fn() + Sync),
+        first: impl FnOnce(),
+    ) {
+        fork_join::share(self.own_pool(), helpers, job, first);
     }
 
     fn own_pool(&self) -> Option<&ThreadPool> {

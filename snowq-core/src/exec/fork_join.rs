@@ -17,7 +17,9 @@ type Job<'a> = &'a (dyn Fn() + Sync);
 
 /// Runs `job` on this thread, and on up to `helpers` threads of `pool`, or else of the current pool,
 /// that come free before this thread is done. Then it waits for those, and passes on any panic.
-pub(super) fn share(pool: Option<&ThreadPool>, helpers: usize, job: Job<'_>) {
+///
+/// This thread runs `first` before it joins in.
+pub(super) fn share(pool: Option<&ThreadPool>, helpers: usize, job: Job<'_>, first: impl FnOnce()) {
     // SAFETY: a helper takes the job only from an open offer, and counts as running until it is done
     // with it. `Closing` takes the job away and waits for that count to be zero before this function
     // returns or unwinds, so no use outlives the borrow.
@@ -31,6 +33,7 @@ pub(super) fn share(pool: Option<&ThreadPool>, helpers: usize, job: Job<'_>) {
             None => rayon::spawn(move || offer.take_up()),
         }
     }
+    first();
     job();
     drop(closing);
     let panic = offer.lock().panic.take();

@@ -4,11 +4,10 @@
 
 use std::io::{self, Write};
 
-use snowq_plan::Schema;
+use snowq_plan::{Field, Schema};
 
-use super::cell_text::CellText;
-use super::rows::{Columns, Incoming, format_in_order};
 use super::text::{Text, write_table};
+use super::writer::{Incoming, Page, Syntax, format_in_order};
 use crate::data::DynTable;
 use crate::exec::ExecutionContext;
 
@@ -36,7 +35,7 @@ pub(super) fn lines(
     batches: Incoming<'_>,
     out: &mut dyn Write,
 ) -> io::Result<usize> {
-    write_objects(ctx, schema, batches, "{", "}\n", |text| out.write_all(text))
+    format_in_order(ctx, batches, &Objects::new(schema, "{", "}\n"), |text| out.write_all(text))
 }
 
 pub(super) fn array(
@@ -48,49 +47,53 @@ pub(super) fn array(
     out.write_all(b"[")?;
     // The first row has no comma before it.
     let mut skipped = 1;
-    let rows = write_objects(ctx, schema, batches, ",\n{", "}", |text| {
+    let rows = format_in_order(ctx, batches, &Objects::new(schema, ",\n{", "}"), |text| {
         out.write_all(&text[std::mem::take(&mut skipped)..])
     })?;
     out.write_all(if rows == 0 { b"]\n" } else { b"\n]\n" })?;
     Ok(rows)
 }
 
-fn write_objects(
-    ctx: &ExecutionContext,
-    schema: &Schema,
-    batches: Incoming<'_>,
-    before: &str,
-    after: &str,
-    emit: impl FnMut(&[u8]) -> io::Result<()>,
-) -> io::Result<usize> {
-    let key = |(at, field): (usize, &snowq_plan::Field)| {
-        format!("{}{}:", if at == 0 { "" } else { "," }, serde_json::Value::from(&*field.name))
-    };
-    let keys: Vec<String> = schema.iter().enumerate().map(key).collect();
-    let format = |columns: &Columns<'_>, len: usize, text: &mut Vec<u8>| {
-        for row in 0..len {
-            text.extend_from_slice(before.as_bytes());
-            for (key, &(cells, nulls)) in keys.iter().zip(columns) {
-                text.extend_from_slice(key.as_bytes());
-                match cells {
-                    _ if nulls.is_some_and(|nulls| nulls[row] != 0) => {
-                        text.extend_from_slice(b"null")
-                    }
-                    CellText::String(codes, strings) => {
-                        serde_json::to_writer(&mut *text, strings.get(codes[row]))?;
-                    }
-                    CellText::Bool(_) | CellText::Int64(_) => cells.write(row, text),
-                    CellText::Double(values) if values[row].is_finite() => cells.write(row, text),
-                    CellText::Double(_) | CellText::Date(_) | CellText::Timestamp(_) => {
-                        text.push(b'"');
-                        cells.write(row, text);
-                        text.push(b'"');
-                    }
-                }
-            }
-            text.extend_from_slice(after.as_bytes());
-        }
-        Ok(())
-    };
-    format_in_order(ctx, batches, format, emit)
+/// The syntax of an object for each row.
+struct Objects {
+    /// Each key with its colon, and with whatever comes before it.
+    keys: Vec<String>,
+    end: String,
+}
+
+impl Objects {
+    fn new(schema: &Schema, open: &str, close: &str) -> Self {
+        let key = |(at, field): (usize, &Field)| {
+            format!(
+                "{}{}:",
+                if at == 0 { open } else { "," },
+                serde_json::Value::from(&*field.name)
+            )
+        };
+        let keys: Vec<String> = schema.iter().enumerate().map(key).collect();
+        Objects { end: [if keys.is_empty() { open } else { "" }, close].concat(), keys }
+    }
+}
+
+impl Syntax for Objects {
+    const NULL: &str = "null";
+    const QUOTES_WORDS: bool = true;
+
+    fn before(&self, column: usize) -> &[u8] {
+        self.keys[column].as_bytes()
+    }
+
+    fn end(&self) -> &[u8] {
+        self.end.as_bytes()
+    }
+
+    #[inline(always)]
+    fn is_special(&self, byte: u8) -> bool {
+        (byte < b' ') | (byte == b'"') | (byte == b'\\')
+    }
+
+    fn quote(text: &str, out: &mut Page) {
+        // This fails only if the writer does, and a page does not.
+        _ = serde_json::to_writer(out, text);
+    }
 }

@@ -9,8 +9,8 @@ mod glob;
 #[cfg(feature = "json")]
 pub mod json;
 mod output;
-mod rows;
 mod text;
+mod writer;
 
 pub use display::{escape, preview};
 pub(crate) use glob::matching_files;

@@ -36,7 +36,11 @@ pub fn write(
     batches: impl IntoIterator<Item = Result<Batch>>,
     out: &mut dyn Write,
 ) -> io::Result<usize> {
-    let mut rest = batches.into_iter().fuse();
+    let fitting = |batch: Batch| match batch.columns().len() == schema.len() {
+        true => Ok(batch),
+        false => batch.check(schema).map(|()| batch),
+    };
+    let mut rest = batches.into_iter().fuse().map(|batch| fitting(batch?));
     let first = rest.next().transpose().map_err(io::Error::other)?;
     let batches = &mut first.map(Ok).into_iter().chain(rest);
     let rows = match text {
@@ -50,7 +54,7 @@ pub fn write(
     Ok(rows)
 }
 
-/// [`write`] for the blocks of a table.
+/// [`write()`] for the blocks of a table.
 pub(super) fn write_table(
     ctx: &ExecutionContext,
     text: Text,

@@ -1,9 +1,5 @@
 //! Writes rows as CSV that reads back unchanged.
-//!
-//! The `csv` crate quotes the text. It is not given whole rows, since it would write an empty
-//! string as it does a null, and a lone null as an empty string.
 
-use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -15,8 +11,7 @@ use super::masks::is_break;
 use crate::Result;
 use crate::data::{Batch, DynTable};
 use crate::exec::ExecutionContext;
-use crate::format::cell_text::CellText;
-use crate::format::rows::{Columns, Incoming, format_in_order};
+use crate::format::writer::{Incoming, Page, Syntax, format_in_order};
 use crate::format::{Text, replace_file, text};
 
 impl DynTable {
@@ -48,21 +43,24 @@ pub(in crate::format) fn write_batches(
     out: &mut dyn Write,
 ) -> io::Result<usize> {
     write_header(schema, &mut *out)?;
-    format_in_order(ctx, batches, format_rows, |text| out.write_all(text))
+    format_in_order(ctx, batches, &Commas::of(schema.len()), |text| out.write_all(text))
 }
 
 /// Writes the line of names.
 pub fn write_header(schema: &Schema, mut out: impl Write) -> io::Result<()> {
-    let (mut line, mut quoter) = (Vec::new(), Quoter::default());
-    for name in schema.iter().map(|field| &field.name) {
+    let (mut line, syntax) = (Page::default(), Commas { quotes_delimiters: true });
+    for (column, name) in schema.iter().map(|field| &field.name).enumerate() {
+        line.push(syntax.before(column));
         // A reader finds the delimiter in this line, and drops a BOM and the spaces around a name.
-        let misleads = name.starts_with(BOM) || has_delimiter(name) || name.trim() != name;
-        quoter.write(name, misleads || needs_quotes(name), &mut line)?;
-        line.push(b',');
+        let misleads = name.is_empty() || name.starts_with(BOM) || name.trim() != name;
+        if misleads || name.bytes().any(|byte| syntax.is_special(byte)) {
+            Commas::quote(name, &mut line);
+        } else {
+            line.push(name.as_bytes());
+        }
     }
-    line.pop();
-    line.push(b'\n');
-    out.write_all(&line)
+    line.push(syntax.end());
+    out.write_all(line.text())
 }
 
 /// Writes the selected rows of `batches`, which are formatted on every thread.
@@ -71,76 +69,51 @@ pub fn write_rows(
     batches: &[Batch],
     mut out: impl Write,
 ) -> io::Result<()> {
+    let syntax = Commas::of(batches.first().map_or(0, |batch| batch.columns().len()));
     let batches = &mut batches.iter().cloned().map(Ok);
-    format_in_order(ctx, batches, format_rows, |text| out.write_all(text)).map(drop)
+    format_in_order(ctx, batches, &syntax, |text| out.write_all(text)).map(drop)
 }
 
-fn format_rows(columns: &Columns<'_>, len: usize, text: &mut Vec<u8>) -> io::Result<()> {
-    let mut quoter = Quoter::default();
-    for row in 0..len {
-        for &(cells, nulls) in columns {
-            match cells {
-                _ if nulls.is_some_and(|nulls| nulls[row] != 0) => {}
-                CellText::String(codes, strings) => {
-                    let cell = strings.get(codes[row]);
-                    // A lone column's name would be a title above a row that has a delimiter.
-                    let misleads = columns.len() == 1 && has_delimiter(cell);
-                    quoter.write(cell, misleads || needs_quotes(cell), text)?;
-                }
-                _ => cells.write(row, text),
-            }
-            text.push(b',');
+/// The syntax of CSV. Unlike in the `csv` crate, a null and an empty string are spelt differently.
+struct Commas {
+    /// Whether text has quotes if it holds any delimiter that a reader might find.
+    quotes_delimiters: bool,
+}
+
+impl Commas {
+    fn of(width: usize) -> Self {
+        // A lone column's name would be a title above a row that has a delimiter.
+        Commas { quotes_delimiters: width == 1 }
+    }
+}
+
+impl Syntax for Commas {
+    const NULL: &str = "";
+    const QUOTES_WORDS: bool = false;
+
+    fn before(&self, column: usize) -> &[u8] {
+        if column == 0 { b"" } else { b"," }
+    }
+
+    fn end(&self) -> &[u8] {
+        b"\n"
+    }
+
+    #[inline(always)]
+    fn is_special(&self, byte: u8) -> bool {
+        let is_delimiter = DELIMITERS.iter().fold(false, |found, &other| found | (byte == other));
+        (byte == b',') | (byte == b'"') | is_break(byte) | (self.quotes_delimiters & is_delimiter)
+    }
+
+    fn quote(text: &str, out: &mut Page) {
+        let (text, mut start) = (text.as_bytes(), 0);
+        out.push(b"\"");
+        // Each quote ends one piece and starts the next, which doubles it.
+        for quote in memchr::memchr_iter(b'"', text) {
+            out.push(&text[start..=quote]);
+            start = quote;
         }
-        text.truncate(text.len() - columns.len().min(1));
-        text.push(b'\n');
-    }
-    Ok(())
-}
-
-fn has_delimiter(text: &str) -> bool {
-    text.bytes().any(|byte| DELIMITERS.contains(&byte))
-}
-
-#[inline]
-fn needs_quotes(text: &str) -> bool {
-    let is_special = |byte| (byte == b',') | (byte == b'"') | is_break(byte);
-    text.bytes().fold(text.is_empty(), |found, byte| found | is_special(byte))
-}
-
-/// Writes text, in quotes if asked.
-#[derive(Default)]
-struct Quoter(Option<csv::Writer<Quoted>>);
-
-/// The output of a `csv::Writer`, which lends it out only by shared reference.
-#[derive(Default)]
-struct Quoted(RefCell<Vec<u8>>);
-
-impl Write for Quoted {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.get_mut().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Quoter {
-    #[inline]
-    fn write(&mut self, text: &str, in_quotes: bool, out: &mut Vec<u8>) -> io::Result<()> {
-        if !in_quotes {
-            out.extend_from_slice(text.as_bytes());
-            return Ok(());
-        }
-        let writer = self.0.get_or_insert_with(|| {
-            let mut builder = csv::WriterBuilder::new();
-            builder.quote_style(csv::QuoteStyle::Always).from_writer(Quoted::default())
-        });
-        writer.write_record([text])?;
-        writer.flush()?;
-        let mut record = writer.get_ref().0.borrow_mut();
-        record.pop();
-        out.append(&mut record);
-        Ok(())
+        out.push(&text[start..]);
+        out.push(b"\"");
     }
 }
