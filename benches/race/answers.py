@@ -4,6 +4,8 @@ import filecmp
 import re
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -11,7 +13,7 @@ import polars as pl
 from contestant import COMPILED, Contestant, paths
 from peers import quoted
 from polars.testing import assert_frame_equal
-from suite import Suite
+from suite import Query, Suite
 
 
 def canonical(frame: pl.DataFrame, sql: str) -> pl.DataFrame:
@@ -30,9 +32,33 @@ def expected(suite: Suite, sql: str) -> pl.DataFrame:
     return canonical(frame.with_columns(pl.col(pl.Decimal).cast(pl.Int64)), sql)
 
 
+@contextmanager
+def new_file(query: Query) -> Iterator[Path]:
+    """Where a `write` entry puts its table."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, f"{query['write']}.{query['format']}")
+
+
+def check_written(snowq: Contestant, suite: Suite, name: str) -> None:
+    """Polars must read back exactly the values of the table, in their order."""
+    query = suite.queries[name]
+    want = pl.read_parquet(suite.parquet(query["write"]))
+    with new_file(query) as file:
+        snowq.ask("write", name, COMPILED, file)
+        scan = pl.scan_csv if query["format"] == "csv" else pl.scan_ndjson
+        try:
+            got = scan(file, schema=want.schema).collect(engine="streaming")
+            assert_frame_equal(got, want, check_exact=True)
+        except (AssertionError, pl.exceptions.PolarsError) as error:
+            sys.exit(f"{name} is wrong: {str(error)[:600]}")
+
+
 def check(snowq: Contestant, suite: Suite, name: str) -> None:
     """Ends the race unless every path gives the right answer to the query."""
     query = suite.queries[name]
+    if "write" in query:
+        check_written(snowq, suite, name)
+        return
     if "load" in query:
         rows, wanted = int(snowq.ask("rows", name, COMPILED)), suite.rows(query["load"])
         if rows != wanted:

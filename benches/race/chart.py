@@ -19,6 +19,7 @@ SUITE_TITLES = {
     "h2o": "db-benchmark group-by",
     "joins": "Joins",
     "tpch": "TPC-H",
+    "write": "Writing CSV and JSON Lines",
 }
 
 

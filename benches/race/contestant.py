@@ -28,7 +28,7 @@ name = "race"
 edition = "2024"
 
 [dependencies]
-snowq = {{ path = {root}, features = ["text"] }}
+snowq = {{ path = {root}, features = ["json", "text"] }}
 
 [workspace]
 """
@@ -51,8 +51,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {{
 
 
 def paths(query: Query) -> list[str]:
-    """Loading a table involves no query text, so it has one path."""
-    return [COMPILED] if "load" in query else [COMPILED, RUNTIME]
+    """Loading or writing a table involves no query text, so it has one path."""
+    return [COMPILED, RUNTIME] if "snowq" in query else [COMPILED]
 
 
 def camel(name: str) -> str:
@@ -81,6 +81,8 @@ def program(suite: Suite) -> str:
     for name, query in suite.queries.items():
         if "load" in query:
             runs = [f"{load(query['load'])}.map(Table::into_dyn)"]
+        elif "write" in query:
+            runs = [f"Ok({query['write']}.as_dyn().clone())"]
         else:
             used, text = suite.tables_of(query), query["snowq"]
             parameters = ", ".join(f"{table}: Source<{camel(table)}Row>" for table in used)

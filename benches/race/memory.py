@@ -59,6 +59,8 @@ def main() -> None:
     suite = from_arguments(parser, args)
     if suite.from_csv:
         parser.error(f"{suite.name} has no loaded tables to measure from")
+    if any("write" in query for query in suite.queries.values()):
+        parser.error(f"{suite.name} has no queries to measure")
     # DuckDB allocates through jemalloc, which otherwise keeps freed pages for some seconds.
     os.environ["DUCKDB_JE_MALLOC_CONF"] = "dirty_decay_ms:0,muzzy_decay_ms:0"
     binary, table = contestant.build(suite), [["Query", "SnowQ", "DuckDB"]]

@@ -43,6 +43,10 @@ class Peer(ABC):
     def read_csv(self, path: Path) -> list[Run]:
         raise NotImplementedError("it takes part in the in-memory suites only")
 
+    def write(self, table: str, path: Path) -> list[Run]:
+        """Writes the rows in their order, as CSV or JSON Lines by the extension."""
+        raise NotImplementedError("it does not take part in writing")
+
     def close(self) -> None:
         """Frees what dropping the engine would not."""
         return
@@ -79,6 +83,10 @@ class DuckDb(Peer):
     def read_csv(self, path: Path) -> list[Run]:
         return self.query(f"from read_csv({quoted(path)})")
 
+    def write(self, table: str, path: Path) -> list[Run]:
+        kind = "csv" if path.suffix == ".csv" else "json"
+        return [lambda: self.db.execute(f"copy {table} to {quoted(path)} (format {kind})")]
+
     def close(self) -> None:
         self.db.close()
 
@@ -110,6 +118,12 @@ class Polars(Peer):
             lambda: pl.read_csv(path, schema=schema),
             lambda: pl.scan_csv(path, schema=schema).collect(engine="streaming"),
         ]
+
+    def write(self, table: str, path: Path) -> list[Run]:
+        frame = self.context.execute(f"select * from {table}").collect()
+        if path.suffix == ".csv":
+            return [lambda: frame.write_csv(path), lambda: frame.lazy().sink_csv(path)]
+        return [lambda: frame.write_ndjson(path), lambda: frame.lazy().sink_ndjson(path)]
 
 
 class DataFusion(Peer):

@@ -19,15 +19,20 @@ from results import RESULTS, Column, Race, setting
 from suite import Suite, add_arguments, from_arguments, names
 
 
-def median_ms(run: Run) -> float:
-    """Follows the same rule as `median_ms` in `harness.rs`, which times SnowQ."""
+def median_ms(run: Run, tidy: Run = lambda: None) -> float:
+    """Follows the same rule as `median_ms` in `harness.rs`, which times SnowQ.
+
+    `tidy` follows each run, and is not timed.
+    """
     run()
+    tidy()
     times: list[float] = []
     while len(times) < 3 or (len(times) < 15 and sum(times) < 0.5):
         start = time.perf_counter()
         result = run()
         times.append(time.perf_counter() - start)
         del result
+        tidy()
     return statistics.median(times) * 1e3
 
 
@@ -37,6 +42,10 @@ def time_snowq(suite: Suite) -> dict[str, Column]:
         for name in suite.queries:
             answers.check(snowq, suite, name)
         for name, query in suite.queries.items():
+            if "write" in query:
+                with answers.new_file(query) as file:
+                    times[COMPILED][name] = float(snowq.ask("time-write", name, COMPILED, file))
+                continue
             for path in contestant.paths(query):
                 times[path][name] = float(snowq.ask("time", name, path))
     return times
@@ -47,6 +56,11 @@ def time_peer(engine: str, suite: Suite) -> Column:
     with closing(ENGINES[engine](suite)) as peer:
         for name, query in suite.queries.items():
             try:
+                if "write" in query:
+                    with answers.new_file(query) as file:
+                        ways = peer.write(query["write"], file)
+                        times[name] = min(median_ms(way, file.unlink) for way in ways)
+                    continue
                 if "load" in query:
                     ways = peer.read_csv(suite.csv(query["load"]))
                 else:

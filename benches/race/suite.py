@@ -12,8 +12,9 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 SUITES = sorted(path.stem for path in (HERE / "suites").glob("*.toml"))
 
-# Either `load`, the name of a table to read from CSV, or `snowq` and `sql`. A key that names a
-# peer holds SQL that suits it better.
+# One of: `load`, the name of a table to read from CSV; `write`, the name of a table to write in
+# `format`, which is csv or jsonl; or `snowq` and `sql`. A key that names a peer holds SQL that suits
+# it better.
 Query = dict[str, str]
 
 
@@ -39,7 +40,7 @@ class Suite:
         return int(pl.scan_parquet(self.parquet(table)).select(pl.len()).collect().item())
 
     def tables_of(self, query: Query) -> list[str]:
-        text = query.get("load") or query["snowq"]
+        text = query.get("load") or query.get("write") or query["snowq"]
         return [table for table in self.tables if re.search(rf"\b{table}\b", text)]
 
     def only(self, names: list[str]) -> "Suite":
