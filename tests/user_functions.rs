@@ -196,6 +196,16 @@ agree! {
             .concat(t.filter(size.is_none()).select(a = size as f64, b = false))
     }
 
+    spare_values_reach_no_other_use_of_a_column(t) {
+        t.filter(size != 0 || size.is_none())
+            .select(id, a = paired(id, size) as f64 + price, b = fee(price.sqrt(), size) as f64, c = price * id)
+            .concat(t.select(id, a = fee(price, size) as f64, b = fee(price, id.div_euclid(2)) as f64, c = price * id))
+    } == {
+        t.filter(size != 0 || size.is_none())
+            .select(id, a = size + price, b = price.sqrt() * size + 0.5, c = price * id)
+            .concat(t.select(id, a = price * size + 0.5, b = price * id.div_euclid(2) + 0.5, c = price * id))
+    }
+
     with_constant_arguments(t) {
         let base = fee(2.0, 3) as f64;
         t.filter(price > base).select(id, base = per(10) as i64).concat(t.filter(id < 0).select(id, base = per(0) as i64))

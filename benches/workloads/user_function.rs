@@ -14,6 +14,20 @@ fn tax(price: f64) -> f64 {
     price * price * 0.0005 + 0.25
 }
 
+fn weight(size: i64, account: i64) -> i64 {
+    size * 3 + account
+}
+
+#[snowq::query]
+fn integer_called(trades: Source<Trade>) -> Query<IntegerCalled> {
+    trades.aggregate(most = max(weight(size, account) as i64))
+}
+
+#[snowq::query]
+fn integer_written(trades: Source<Trade>) -> Query<IntegerWritten> {
+    trades.aggregate(most = max(size * 3 + account))
+}
+
 #[snowq::query]
 fn plain_called(trades: Source<Trade>) -> Query<PlainCalled> {
     trades.aggregate(taxes = sum(tax(price) as f64))
@@ -62,6 +76,7 @@ pub fn compare(criterion: &mut Criterion, trades: &Table<Trade>) {
     let ctx = ExecutionContext::new().with_threads(1);
     for (name, called, written) in [
         ("plain", plain_called(trades).into_dyn(), plain_written(trades).into_dyn()),
+        ("integer", integer_called(trades).into_dyn(), integer_written(trades).into_dyn()),
         ("total", total_called(trades).into_dyn(), total_written(trades).into_dyn()),
         ("grouped", grouped_called(trades).into_dyn(), grouped_written(trades).into_dyn()),
         ("filter", filter_called(trades).into_dyn(), filter_written(trades).into_dyn()),

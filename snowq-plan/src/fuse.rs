@@ -7,7 +7,7 @@
 use serde::Serialize;
 
 pub use crate::folding::{Fold, FoldKind, Folding};
-use crate::signature::{Form, Reach};
+use crate::signature::{Form, Nulls, Reach};
 use crate::{Aggregate, Expr, ExprKind, Node, Plan, Type, Value};
 
 /// All that a fused kernel depends on.
@@ -111,6 +111,35 @@ fn cut<'a>(expr: &'a Expr, operands: &mut Vec<&'a Expr>) -> Expr {
             nullable: expr.nullable || expr.is_fallible(),
         },
     }
+}
+
+/// Whether `part` can give a null or a fault that none of its operands has.
+pub fn makes_marks(part: &Expr) -> bool {
+    match &part.kind {
+        // What a function returns can be out of range for these types alone.
+        ExprKind::Host(_) => part.nullable || matches!(part.ty, Type::Int64 | Type::Timestamp),
+        ExprKind::Call(function, _) if function.form == Form::User => false,
+        ExprKind::Call(function, _) => function.fallible || function.nulls == Nulls::Arise,
+        kind => *kind == ExprKind::Literal(Value::Null),
+    }
+}
+
+/// Whether the kernel for `shape` calls the user for every row, and so must be given, in each row
+/// with a mark, the values of a *spare* row that has none.
+///
+/// That takes a shape whose result and marks, in a marked row, depend on no operand's value.
+pub fn takes_spares(shape: &Expr) -> bool {
+    let mut reads_marked_rows = |part: &Expr| match &part.kind {
+        _ if makes_marks(part) => true,
+        ExprKind::Call(function, _) if function.nulls == Nulls::AreFalse => {
+            !std::ptr::eq(part, shape)
+        }
+        ExprKind::Call(function, _) => function.nulls != Nulls::Propagate,
+        _ => false,
+    };
+    shape.calls_user()
+        && shape.any(&mut |part| part.as_column().is_some() && part.nullable)
+        && !shape.any(&mut reads_marked_rows)
 }
 
 /// The position of the one column that `expr` reads, if there is just one and it is text.

@@ -13,7 +13,7 @@ use super::program::{Bound, Code, Step};
 use crate::data::{Array, Batch, Bounds, Buffer, Coding, Column, DynTable, Facts, Strings};
 use crate::exec::{Extent, Operator};
 use crate::kernels::user::UserFunction;
-use crate::kernels::{Fault, FusedKernel, FusedKernels, Kernel, matrix, prepared};
+use crate::kernels::{Fault, FusedKernel, FusedKernels, matrix, prepared};
 
 type FactsOf<'a> = Box<dyn Fn(usize) -> Facts + 'a>;
 
@@ -140,8 +140,13 @@ impl<'a> Binder<'a> {
         if guard.is_none()
             && let Some((kernel, operands)) = self.fused(expr)
         {
-            let operands = operands.into_iter().map(|o| self.register(o, None, steps)).collect();
-            return Step::Call { kernel: Code::Plain(kernel), operands, result: expr.ty };
+            let is_stored = matches!(kernel, Code::Calling { takes_spares: true, .. });
+            let register = |operand: &'e Expr| match operand.as_column().filter(|_| is_stored) {
+                Some(column) => push(steps, Step::Pack(column)),
+                None => self.register(operand, None, steps),
+            };
+            let operands = operands.into_iter().map(register).collect();
+            return Step::Call { kernel, operands, result: expr.ty };
         }
         let mut operands = Vec::new();
         let kernel = if let Some(user) = user_function(expr) {
@@ -163,7 +168,7 @@ impl<'a> Binder<'a> {
     }
 
     /// The fused kernel for the top of `expr`, and its operands.
-    fn fused<'e>(&self, expr: &'e Expr) -> Option<(Kernel, Vec<&'e Expr>)> {
+    fn fused<'e>(&self, expr: &'e Expr) -> Option<(Code, Vec<&'e Expr>)> {
         let kernels = self.kernels.filter(|kernels| !kernels.is_empty())?;
         let ((shape, operands), mut user) = (fuse::fuse(expr)?, None);
         // No rewrite joins the calls of two queries in one expression, so any call finds the query.
@@ -171,11 +176,22 @@ impl<'a> Binder<'a> {
             user = user_function(part);
             user.is_some()
         });
-        let shape = Shape::Expr(shape);
+        let (takes_spares, shape) = (fuse::takes_spares(&shape), Shape::Expr(shape));
         match user.map_or_else(|| kernels.find(&shape), |user| user.find(&shape))? {
-            FusedKernel::Expr(kernel) => Some((kernel, operands)),
+            FusedKernel::Expr(kernel) if expr.calls_user() => {
+                let is_narrow = operands.iter().all(|operand| self.is_narrow(operand));
+                Some((Code::Calling { kernel, is_narrow, takes_spares }, operands))
+            }
+            FusedKernel::Expr(kernel) => Some((Code::Plain(kernel), operands)),
             _ => None,
         }
+    }
+
+    /// Whether `expr` is known to give no Int64 that needs more than 32 bits.
+    fn is_narrow(&self, expr: &Expr) -> bool {
+        let fits = |known: Bounds| known.min >= i32::MIN.into() && known.max <= i32::MAX.into();
+        expr.ty != Type::Int64
+            || self.input.as_ref().is_some_and(|(facts, _)| fits(super::bounds::of(expr, facts)))
     }
 
     /// The register of the code in `dictionary` of `expr`, which only chooses among its strings.

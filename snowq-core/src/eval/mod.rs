@@ -10,6 +10,7 @@ mod members;
 mod predicate;
 mod program;
 mod sieve;
+mod spares;
 mod stored_test;
 
 pub(crate) use binder::{Binder, Form, constant_value};

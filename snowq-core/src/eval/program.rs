@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use snowq_plan::{Expr, Function, Schema, Type};
 
 use super::failure;
+use super::spares::Spares;
 use crate::Error;
 use crate::data::{Batch, Buffer, Column, Facts, IntCell, Strings, each_int};
 use crate::kernels::prepared::Prepared;
@@ -38,6 +39,14 @@ impl Step {
 /// What computes a call.
 pub(super) enum Code {
     Plain(Kernel),
+    /// A fused kernel that calls the user.
+    Calling {
+        kernel: Kernel,
+        /// Whether its Int64 operands are known to fit 32 bits.
+        is_narrow: bool,
+        /// Whether its operands go through [`Spares`], and so may be in any form.
+        takes_spares: bool,
+    },
     /// Each worker runs a fork of it.
     Prepared(Box<dyn Prepared>),
 }
@@ -68,6 +77,7 @@ pub(crate) struct Program {
     zeros: Buffer<u8>,
     codes: Buffer<u32>,
     packed: Column,
+    spares: Spares,
 }
 
 impl Clone for Program {
@@ -85,6 +95,7 @@ impl Program {
             zeros: Buffer::new(),
             codes: Buffer::new(),
             packed: Column::default(),
+            spares: Spares::default(),
             bound,
         }
     }
@@ -146,10 +157,16 @@ impl Program {
                     };
                     let mut columns = SmallVec::<[&Column; 8]>::new();
                     operands.iter().for_each(|at| columns.push(column(at)));
+                    if let Code::Calling { takes_spares: true, .. } = kernel {
+                        self.spares.fill(&mut columns, rows);
+                    }
                     let operands = Operands::new(&columns, rows, &mut self.zeros);
-                    let operands = Operands { faulty, result: *result, ..operands };
+                    let is_narrow = matches!(kernel, Code::Calling { is_narrow: true, .. });
+                    let operands = Operands { faulty, is_narrow, result: *result, ..operands };
                     faulty |= match kernel {
-                        Code::Plain(kernel) => kernel(&operands, register.overwrite()),
+                        Code::Plain(kernel) | Code::Calling { kernel, .. } => {
+                            kernel(&operands, register.overwrite())
+                        }
                         Code::Prepared(kernel) => {
                             let fork = self.forks.partition_point(|(step, _)| *step < at);
                             if fork == self.forks.len() {

@@ -16,6 +16,8 @@ pub struct Operands<'a> {
     pub(crate) zeros: &'a [u8],
     /// Whether some mark may be a fault.
     pub(crate) faulty: bool,
+    /// Whether every Int64 among them is known to fit 32 bits.
+    pub(crate) is_narrow: bool,
     /// The type that the kernel gives.
     pub(crate) result: Type,
 }
@@ -27,7 +29,7 @@ impl<'a> Operands<'a> {
         if zeros.len() < rows {
             zeros.resize(rows, 0);
         }
-        Operands { columns, rows, zeros, faulty: false, result: Type::Null }
+        Operands { columns, rows, zeros, faulty: false, is_narrow: false, result: Type::Null }
     }
 
     /// A reader of an operand that has no nulls.
@@ -47,13 +49,14 @@ impl<'a> Operands<'a> {
     #[inline(always)]
     pub fn fits_32_bits(&self, operand: usize) -> bool {
         let values = i64::values(self, operand).iter();
-        values.fold(0, |all, value| all | value.wrapping_sub(i32::MIN.into())) >> 32 == 0
+        self.is_narrow
+            || values.fold(0, |all, value| all | value.wrapping_sub(i32::MIN.into())) >> 32 == 0
     }
 
-    /// The first row that passes `test`.
+    /// Whether some row passes `test`.
     #[inline(always)]
-    pub fn first_row(&self, test: impl Fn(usize) -> bool) -> Option<usize> {
-        (0..self.rows).find(|&row| test(row))
+    pub fn any_row(&self, test: impl Fn(usize) -> bool) -> bool {
+        (0..self.rows).any(test)
     }
 
     /// An operand in any form, with the null bytes of its rows.

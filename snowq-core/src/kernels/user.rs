@@ -39,12 +39,6 @@ pub fn low_32_bits(value: i64) -> i64 {
     (value as i32).into()
 }
 
-/// The value of `own` if its row `is_clean`, and else `spare`.
-#[inline(always)]
-pub fn own_or<T: Copy>(is_clean: bool, own: Lane<T>, spare: T) -> Lane<T> {
-    Lane::of(std::hint::select_unpredictable(is_clean, own.value, spare))
-}
-
 /// The lane of what a call that says `as T` has returned.
 #[inline(always)]
 pub fn lane<T, Output>(returned: impl Returns<T, Output = Output>) -> Lane<Output> {

@@ -2,8 +2,8 @@
 //!
 //! Two things keep such a loop from vectorising as the same arithmetic in a query does:
 //!
-//! - The branch that spares a function the nulls. Where it can, the loop has none: a row with a mark
-//!   takes the operands of a *spare* row that has no mark, and so repeats that row's calls.
+//! - The branch that spares a function the nulls. Where it can, the loop has none, and a row with a
+//!   mark repeats the calls of a row without: see [`takes_spares`].
 //! - An `as f64` of 64 bits, which needs AVX-512. A batch whose integers fit 32 bits has a loop in
 //!   which the compiler can see that.
 
@@ -11,10 +11,11 @@ use std::collections::BTreeMap;
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
+use snowq_plan::fuse::{makes_marks, takes_spares};
 use snowq_plan::signature::Nulls;
 use snowq_plan::{Expr, ExprKind, Type};
 
-use super::expression::{Mode, Readers, lane, makes_marks};
+use super::expression::{Mode, Readers, lane};
 
 /// The body of the kernel for `shape`.
 pub fn loops(shape: &Expr, marking: &TokenStream, readers: &mut Readers) -> TokenStream {
@@ -25,8 +26,7 @@ pub fn loops(shape: &Expr, marking: &TokenStream, readers: &mut Readers) -> Toke
     });
     let integers = Vec::from_iter(operands.keys().filter(|at| operands[at].0 == Type::Int64));
     let marked = Vec::from_iter(operands.keys().filter(|at| operands[at].1));
-    let (is_once, has_spares) = (needs_one_loop(shape), !marked.is_empty() && is_strict(shape));
-    let has_spares = has_spares && !is_once;
+    let (is_once, has_spares) = (needs_one_loop(shape), takes_spares(shape));
     let marks = lane(shape, Mode { is_marks_only: true, ..Mode::default() }, readers);
     let marks = quote!(#[inline(always)] move |__row| #marks);
     let marked = marked.iter().map(|at| format_ident!("__operand{at}"));
@@ -34,10 +34,8 @@ pub fn loops(shape: &Expr, marking: &TokenStream, readers: &mut Readers) -> Toke
 
     let mut of_width = |is_narrow| {
         let mut lane = lane(shape, Mode { is_narrow, has_spares, is_marks_only: false }, readers);
-        if has_spares {
-            let test =
-                (nulls(shape) == Some(Nulls::AreFalse)).then(|| quote!(.map(|it| it & __is_clean)));
-            lane = quote!({ let __is_clean = #is_clean; #lane #test });
+        if has_spares && nulls(shape) == Some(Nulls::AreFalse) {
+            lane = quote!(#lane.map(|passes| passes & (#is_clean)));
         }
         let lane = quote!(#[inline(always)] move |__row| #lane);
         match is_once {
@@ -53,25 +51,15 @@ pub fn loops(shape: &Expr, marking: &TokenStream, readers: &mut Readers) -> Toke
     if !has_spares {
         return body;
     }
-    let spares = operands.keys().map(|at| {
-        let (spare, operand) = (format_ident!("__spare{at}"), format_ident!("__operand{at}"));
-        quote!(let #spare = #operand.at(__spare).value;)
-    });
-    quote!(match __operands.first_row(|__row| #is_clean) {
-        ::core::option::Option::Some(__spare) => { #(#spares)* #body }
-        ::core::option::Option::None => k::compute(__operands, __out, #marking, #marks),
+    // If every row has a mark, there was no spare.
+    quote!(match __operands.any_row(|__row| #is_clean) {
+        true => #body,
+        false => k::compute(__operands, __out, #marking, #marks),
     })
 }
 
 fn nulls(part: &Expr) -> Option<Nulls> {
     if let ExprKind::Call(function, _) = &part.kind { Some(function.nulls) } else { None }
-}
-
-/// Whether a mark in any operand makes `shape` marked, or false if it is a comparison.
-fn is_strict(shape: &Expr) -> bool {
-    let mut stops_marks = |part: &Expr| nulls(part).is_some_and(|nulls| nulls != Nulls::Propagate);
-    !matches!(nulls(shape), Some(Nulls::Handled(_)))
-        && !shape.arguments().iter().any(|argument| argument.any(&mut stops_marks))
 }
 
 /// Whether the marks of `shape` depend on what a function returns.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
+use snowq_plan::fuse::makes_marks;
 use snowq_plan::signature::{Form, Nulls, Reach};
 use snowq_plan::{Expr, ExprKind, Function, Type, Value};
 
@@ -52,21 +53,10 @@ pub type Readers = BTreeMap<usize, TokenStream>;
 pub struct Mode {
     /// Every Int64 operand fits 32 bits.
     pub is_narrow: bool,
-    /// Unless the row is `__is_clean`, each operand gives its `__spare` value, with no mark.
+    /// Every row holds the values of a row without marks, so the marks are not read.
     pub has_spares: bool,
     /// The value is not used, so the user's functions are not called.
     pub is_marks_only: bool,
-}
-
-/// Whether `part` can give a null or a fault that none of its operands has.
-pub fn makes_marks(part: &Expr) -> bool {
-    match &part.kind {
-        // What a function returns can be out of range for these types alone.
-        ExprKind::Host(_) => part.nullable || matches!(part.ty, Type::Int64 | Type::Timestamp),
-        ExprKind::Call(function, _) if function.form == Form::User => false,
-        ExprKind::Call(function, _) => function.fallible || function.nulls == Nulls::Arise,
-        kind => *kind == ExprKind::Literal(Value::Null),
-    }
 }
 
 fn scalar(function: Function) -> TokenStream {
@@ -107,8 +97,7 @@ pub fn lane(expr: &Expr, mode: Mode, readers: &mut Readers) -> TokenStream {
             let is_narrow = mode.is_narrow && expr.ty == Type::Int64;
             let narrowed = is_narrow.then(|| quote!(.map(k::user::low_32_bits)));
             if mode.has_spares {
-                let spare = format_ident!("__spare{operand}");
-                return quote!(k::user::own_or(__is_clean, #name.at(__row), #spare) #narrowed);
+                return quote!(k::Lane::of(#name.at(__row).value) #narrowed);
             }
             quote!(#name.at(__row) #narrowed)
         }
