@@ -95,6 +95,19 @@ fn dates_are_read_by_a_format() {
 }
 
 #[test]
+fn seconds_are_counted_as_jiff_counts_them() {
+    for text in ["1969-12-31T23:59:58.5Z", "1970-01-01T00:00:01.5Z", "9999-12-30T22:00:00Z"] {
+        let at: snowq::Timestamp = text.parse().unwrap();
+        let [second, count] = ["second", "as_second"]
+            .map(|name| outcome(&format!("s.parse::<Timestamp>().{name}()"), text));
+        assert_eq!(second.parse::<u8>(), text[17..19].parse());
+        assert_eq!(count, at.as_second().to_string());
+        let back = format!("(s.parse::<Timestamp>() - seconds({count})).as_second()");
+        assert_eq!(outcome(&back, text), "0");
+    }
+}
+
+#[test]
 fn errors_name_their_cause() {
     for (expr, expected) in [
         (r#"s.parse_date("%d/%m/%Y")"#, r#"where that is `"30/02/2024".parse_date("%d/%m/%Y")`"#),
@@ -110,6 +123,10 @@ fn errors_name_their_cause() {
         (r#"id.trunc("day")"#, "it takes (Date) or (Timestamp)"),
         ("date(2024, 1, 1) + 1", "write `x + days(n)`"),
         ("date(2024, 1, 1) + days(1.5)", "`+ days(..)` cannot take a Date and a Double"),
+        (r#"timestamp("2024-01-31") - timestamp("2024-01-30")"#, "`a.as_second() - b.as_second()`"),
+        ("date(2024, 1, 1) + hours(9223372036854775807)", "out of range"),
+        ("date(2024, 1, 1) - seconds(id - 9223372036854775807)", "out of range"),
+        ("id + minutes(1)", "`+ minutes(..)` cannot take an Int64 and an Int64"),
         ("days(1) - date(2024, 1, 1)", "write `x + days(3)`"),
     ] {
         let found = outcome(expr, "30/02/2024");

@@ -172,6 +172,8 @@ impl Expr {
         weekday() "self.weekday()"
         hour() "self.hour()"
         minute() "self.minute()"
+        second() "self.second()"
+        as_second() "self.as_second()"
         trunc(unit) "self.trunc(unit)"
         add_days(count) "self + days(count)"
         sub_days(count) "self - days(count)"
@@ -179,6 +181,12 @@ impl Expr {
         sub_months(count) "self - months(count)"
         add_years(count) "self + years(count)"
         sub_years(count) "self - years(count)"
+        add_hours(count) "self + hours(count)"
+        sub_hours(count) "self - hours(count)"
+        add_minutes(count) "self + minutes(count)"
+        sub_minutes(count) "self - minutes(count)"
+        add_seconds(count) "self + seconds(count)"
+        sub_seconds(count) "self - seconds(count)"
         filter(predicate) "aggregate.filter(predicate)"
     }
 

@@ -88,6 +88,14 @@ pub fn shift(value: i64, count: i64, [per_day, days, months]: [i64; 3]) -> Optio
     if per_day == 1 { DAYS } else { MICROS }.contains(&result).then_some(result)
 }
 
+/// Moves `timestamp` by `count` steps, each of some `micros`, unless that leaves its type's range.
+#[inline(always)]
+pub fn advance(timestamp: i64, count: i64, micros: i64) -> Option<i64> {
+    // More steps than this leave the range anyway, and might overflow.
+    let most = (1 << 60) / micros.abs();
+    Some(timestamp.wrapping_add(count.clamp(-most, most) * micros)).filter(|at| MICROS.contains(at))
+}
+
 /// A length of time that `trunc` rounds down to.
 #[derive(Clone, Copy, Debug)]
 pub enum Period {
@@ -99,8 +107,10 @@ pub enum Period {
     Micros(i64),
 }
 
+/// Microseconds in a second.
+pub const SECOND: i64 = 1_000_000;
 /// Microseconds in a minute.
-pub const MINUTE: i64 = 60_000_000;
+pub const MINUTE: i64 = 60 * SECOND;
 /// Microseconds in an hour.
 pub const HOUR: i64 = 60 * MINUTE;
 
@@ -114,7 +124,7 @@ impl Period {
         ("day", Period::Micros(DAY)),
         ("hour", Period::Micros(HOUR)),
         ("minute", Period::Micros(MINUTE)),
-        ("second", Period::Micros(1_000_000)),
+        ("second", Period::Micros(SECOND)),
     ];
 
     /// The first day of the period that `date` is in. The first Date starts every period.

@@ -250,6 +250,12 @@ const OPERATORS: &[(&str, &str)] = &[
     ("sub_months", "- months(..)"),
     ("add_years", "+ years(..)"),
     ("sub_years", "- years(..)"),
+    ("add_hours", "+ hours(..)"),
+    ("sub_hours", "- hours(..)"),
+    ("add_minutes", "+ minutes(..)"),
+    ("sub_minutes", "- minutes(..)"),
+    ("add_seconds", "+ seconds(..)"),
+    ("sub_seconds", "- seconds(..)"),
     ("neg", "-"),
     ("eq", "=="),
     ("ne", "!="),
@@ -274,7 +280,7 @@ pub fn operator(function: &str) -> Option<&'static str> {
 }
 
 /// The spans of time. They have no type: `x + days(n)` is the function `add_days` of `x` and `n`.
-pub const SPANS: [&str; 3] = ["days", "months", "years"];
+pub const SPANS: [&str; 6] = ["days", "months", "years", "hours", "minutes", "seconds"];
 
 /// Whether `function` is one of the six comparisons.
 pub fn compares(function: &str) -> bool {

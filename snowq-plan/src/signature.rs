@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::Type::{self, Bool, Date, Double, Int64, String, Timestamp};
-use crate::calendar::Period;
+use crate::calendar::{HOUR, MINUTE, Period, SECOND};
 use crate::time::DAY;
 
 /// What a function does with a null argument.
@@ -227,7 +227,20 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
         total("sub", &[Date, Date], Int64, "days_between"),
         total("hour", &[Timestamp], Int64, "hour"),
         total("minute", &[Timestamp], Int64, "minute"),
+        total("second", &[Timestamp], Int64, "second"),
+        total("as_second", &[Timestamp], Int64, "as_second"),
     ];
+    let advance = |name, micros| {
+        total(name, &[Timestamp, Int64], Timestamp, "advance").constants(&[micros]).fallible()
+    };
+    table.extend([
+        advance("add_hours", HOUR),
+        advance("sub_hours", -HOUR),
+        advance("add_minutes", MINUTE),
+        advance("sub_minutes", -MINUTE),
+        advance("add_seconds", SECOND),
+        advance("sub_seconds", -SECOND),
+    ]);
     let mut reader = |[strict, lenient]: [&'static str; 2], signature: Signature| {
         let signature = signature.form(Form::Reader);
         table.push(Signature { name: strict, ..signature.clone() }.fallible());

@@ -4,6 +4,7 @@ use snowq_plan::{Expr, ExprKind, Type, Value, time};
 
 use super::constant_value;
 use crate::data::{Bounds, Facts};
+use crate::kernels::scalar::as_second;
 
 /// A range that holds every value of `expr`, given the `facts` of each column.
 pub(super) fn of(expr: &Expr, facts: &dyn Fn(usize) -> Facts) -> Bounds {
@@ -55,7 +56,11 @@ pub(super) fn of(expr: &Expr, facts: &dyn Fn(usize) -> Facts) -> Bounds {
             between(year(known.min), year(known.max))
         }
         ("month" | "day" | "weekday", _) => between(1, 31),
-        ("hour" | "minute", _) => between(0, 59),
+        ("hour" | "minute" | "second", _) => between(0, 59),
+        ("as_second", _) => {
+            let known = argument(0);
+            between(as_second(known.min), as_second(known.max))
+        }
         _ => widest,
     }
 }

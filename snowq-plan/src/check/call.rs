@@ -338,9 +338,11 @@ fn mismatch(name: &Name, written: &[definition::Expr], types: &[Type]) -> Diagno
                 "join text with `format!(\"{}{}\", a, b)`".to_owned()
             } else if matches!(text, "as_f64" | "as_i64") && types == [Type::String] {
                 format!("write `x.parse::<{}>()`", &text[3..])
-            } else if matches!(text, "add" | "sub") && types.iter().any(is_time) {
-                "write `x + days(n)` to move a date, or `a.date() - b.date()` to count days"
+            } else if text == "sub" && types.iter().all(is_time) {
+                "write `a.as_second() - b.as_second()` for seconds, or `a.date() - b.date()` for days"
                     .to_owned()
+            } else if matches!(text, "add" | "sub") && types.iter().any(is_time) {
+                "write `x + days(n)` or `x + seconds(n)` to move a date or a timestamp".to_owned()
             } else {
                 let taken = |function: Function| {
                     Vec::from_iter(function.parameters.iter().map(Type::to_string)).join(", ")

@@ -67,6 +67,7 @@ pub fn fold(call: Expr, location: Location) -> Result<Expr> {
         ("shift", Some(&[value, count]), &[per_day, days, months]) => {
             calendar::shift(value, count, [per_day, days, months])
         }
+        ("advance", Some(&[value, count]), &[micros]) => calendar::advance(value, count, micros),
         ("make_date", Some(&[year, month, day]), _) => {
             let mistake = || {
                 let message = format!("no date has year {year}, month {month} and day {day}");

@@ -193,6 +193,15 @@ corpus! {
             "at" + to_months(n::int) as d, "at" - to_days(id::int) as e,
             coalesce(day < date '2024-02-29', false) or id = 4 as f from t where id not in (7, 8)"#
 
+    moved_clocks(step: i64 = 90) {
+        t.filter(id != 7 && id != 8).select(
+            a = at + hours(id), b = at - minutes(step), c = seconds(n) + day, s = (at - seconds(id)).second(),
+            apart = at.trunc("second").as_second() - day.as_second(),
+        )
+    } => r#"select "at" + to_hours(id) as a, "at" - to_minutes(90) as b, day + to_seconds(n) as c,
+            second("at" - to_seconds(id)) as s, date_diff('second', day::timestamp, date_trunc('second', "at")) as apart
+            from t where id not in (7, 8)"#
+
     truncated_dates {
         t.select(
             y = day.trunc("year"), q = day.trunc("quarter"), w = day.trunc("week"), m = at.trunc("month"),

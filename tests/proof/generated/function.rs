@@ -7,6 +7,7 @@ use super::table::pick;
 use super::term::{Term, Width};
 
 const UNITS: [&str; 8] = ["year", "quarter", "month", "week", "day", "hour", "minute", "second"];
+const PARTS: [&str; 7] = ["year", "month", "day", "weekday", "hour", "minute", "second"];
 
 impl Exprs<'_> {
     /// A call that gives `ty`, which is not Double.
@@ -24,8 +25,12 @@ impl Exprs<'_> {
                 let [a, b] = [(); 2].map(|()| self.of(Type::Date, depth).text);
                 format!("({a} - {b})")
             }
+            (Type::Int64, 2) if self.rng.bool() => {
+                let text = format!("{}.as_second()", self.time(depth));
+                return Term::new(text, ty, Width { whole: 40, fraction: 0 });
+            }
             (Type::Int64, _) => {
-                let part = pick(self.rng, &["year", "month", "day", "weekday", "hour", "minute"]);
+                let part = pick(self.rng, &PARTS);
                 format!("{}.{part}()", self.time(depth))
             }
             (Type::Date, 0) => format!("{}.date()", self.time(depth)),
@@ -44,6 +49,11 @@ impl Exprs<'_> {
                 self.parsed(&value, depth)
             }
             (_, 2) => format!("{}.trunc({:?})", self.of(ty, depth).text, pick(self.rng, &UNITS)),
+            (Type::Timestamp, _) if self.rng.bool() => {
+                let sign = pick(self.rng, &["+", "-"]);
+                let span = pick(self.rng, &["hours", "minutes", "seconds"]);
+                format!("({} {sign} {span}({}))", self.time(depth), self.count(depth))
+            }
             _ => {
                 let sign = pick(self.rng, &["+", "-"]);
                 let span = pick(self.rng, &["days", "months", "years"]);

@@ -28,6 +28,10 @@ pub fn function(name: &str, types: &[Type]) -> Option<(Type, Strict)> {
         ("day", _) => (Type::Int64, |a| Ok(Int64(civil(&a[0]).day().into()))),
         ("hour", _) => (Type::Int64, |a| Ok(Int64(civil(&a[0]).hour().into()))),
         ("minute", _) => (Type::Int64, |a| Ok(Int64(civil(&a[0]).minute().into()))),
+        ("second", _) => (Type::Int64, |a| Ok(Int64(civil(&a[0]).second().into()))),
+        ("as_second", _) => {
+            (Type::Int64, |a| Ok(Int64(civil(&a[0]).duration_since(EPOCH).as_secs())))
+        }
         ("weekday", _) => {
             (Type::Int64, |a| Ok(Int64(civil(&a[0]).weekday().to_monday_one_offset().into())))
         }
@@ -38,6 +42,12 @@ pub fn function(name: &str, types: &[Type]) -> Option<(Type, Strict)> {
         ("sub_months", _) => (types[0], |a| shift(a, Span::try_months, -1)),
         ("add_years", _) => (types[0], |a| shift(a, Span::try_years, 1)),
         ("sub_years", _) => (types[0], |a| shift(a, Span::try_years, -1)),
+        ("add_hours", _) => (Type::Timestamp, |a| advance(a, 3600)),
+        ("sub_hours", _) => (Type::Timestamp, |a| advance(a, -3600)),
+        ("add_minutes", _) => (Type::Timestamp, |a| advance(a, 60)),
+        ("sub_minutes", _) => (Type::Timestamp, |a| advance(a, -60)),
+        ("add_seconds", _) => (Type::Timestamp, |a| advance(a, 1)),
+        ("sub_seconds", _) => (Type::Timestamp, |a| advance(a, -1)),
         _ => return None,
     })
 }
@@ -79,6 +89,12 @@ fn shift(
     let [value, Int64(count)] = arguments else { panic!("{arguments:?}") };
     let moved = span(Span::new(), *count).and_then(|span| civil(value).checked_add(span * sign));
     store(moved.or(Err(Fault::TimeOutOfRange))?, value.ty())
+}
+
+fn advance(arguments: &[Value], seconds: i64) -> Outcome {
+    let [value, Int64(count)] = arguments else { panic!("{arguments:?}") };
+    let length = SignedDuration::from_secs(count.saturating_mul(seconds));
+    store(civil(value).checked_add(length).or(Err(Fault::TimeOutOfRange))?, Type::Timestamp)
 }
 
 fn trunc(arguments: &[Value]) -> Outcome {

@@ -1,6 +1,6 @@
 //! Dates and timestamps. `PER_DAY` tells them apart: it is what a day adds to the stored value.
 
-use snowq_plan::calendar::{self, HOUR, MINUTE, Period};
+use snowq_plan::calendar::{self, HOUR, MINUTE, Period, SECOND};
 use snowq_plan::time::{DAY, MICROS};
 
 use crate::kernels::{Fault, Lane};
@@ -39,6 +39,11 @@ pub fn shift<const PER_DAY: i64, const DAYS: i64, const MONTHS: i64>(
 }
 
 #[inline(always)]
+pub fn advance<const STEP: i64>(timestamp: i64, count: i64) -> Lane<i64> {
+    Lane::or_fault(calendar::advance(timestamp, count, STEP), Fault::TimeOutOfRange)
+}
+
+#[inline(always)]
 pub fn days_between(later: i64, earlier: i64) -> i64 {
     later.wrapping_sub(earlier)
 }
@@ -71,6 +76,17 @@ pub fn hour(timestamp: i64) -> i64 {
 #[inline(always)]
 pub fn minute(timestamp: i64) -> i64 {
     timestamp.rem_euclid(HOUR) / MINUTE
+}
+
+#[inline(always)]
+pub fn second(timestamp: i64) -> i64 {
+    timestamp.rem_euclid(MINUTE) / SECOND
+}
+
+/// Rounds towards 1970, as `jiff` does.
+#[inline(always)]
+pub fn as_second(timestamp: i64) -> i64 {
+    timestamp / SECOND
 }
 
 #[inline(always)]
