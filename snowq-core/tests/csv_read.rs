@@ -132,7 +132,7 @@ fn names_match_exactly_or_else_loosely() {
     assert_eq!(read("A, B ,x,a\n1,2,3,4\n", &types).unwrap(), [[Int64(4), Int64(2)]]);
     assert_eq!(read("a,b", &types).unwrap().len(), 0);
     assert_fails(read("a,c\n", &types), (1, "b"), "a, c", "no such column");
-    assert_fails(read("a,B, b\n", &types), (1, "b"), "a, B, b", "2 columns");
+    assert_fails(read("a,B,\" b\"\n", &types), (1, "b"), "a, B,  b", "2 columns");
     assert_fails(read("\na,b,a\n", &types), (2, "a"), "a, b, a", "2 columns");
     assert_eq!(read("Report\na,b\n1,2\n", &types).unwrap(), [[Int64(1), Int64(2)]]);
     assert_eq!(read("a\nb;c\nd;e\n", &[Type::String]).unwrap(), [[text("b;c")], [text("d;e")]]);
@@ -162,7 +162,7 @@ fn a_cell_that_does_not_fit_is_an_error() {
         (Type::Int64, "9223372036854775808"),
         (Type::Int64, "-"),
         (Type::Double, "1e999"),
-        (Type::Double, "1,5"),
+        (Type::Double, "1,500"),
         (Type::Bool, "yes"),
         (Type::Date, "2023-02-29"),
         (Type::Date, "01/02/2024"),
