@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -135,11 +136,42 @@ def h2o_joins(n: int, rng: Generator) -> Tables:
         yield name, table(right[:width], "v2")
 
 
+def shapes(n: int, rng: Generator) -> Tables:
+    """Files that are hard on a CSV reader: all quotes, long text, and 500 columns."""
+    _, ticks = next(trades(max(n // 5 * 2, 1), rng))
+    yield "quoted", ticks
+
+    rows, marks = max(n // 16, 1), [" "] * 28 + [", ", ", ", ' "so" ', ".\n"]
+    letters = rng.integers(ord("a"), ord("z") + 1, (5000, 9), dtype=np.uint8)
+    words = [bytes(word[: rng.integers(2, 10)]).decode() + rng.choice(marks) for word in letters]
+    phrases = pl.Series(["".join(words[i] for i in row) for row in rng.integers(0, 5000, (50_000, 12))])
+    parts = [phrases.gather(rng.integers(0, len(phrases), rows)) for _ in range(9)]
+    lengths = pl.Series(rng.integers(100, 700, rows))
+    columns = {
+        "id": np.arange(rows),
+        "topic": labels("topic%02d", 50, rng.integers(0, 50, rows)),
+        "body": sum(parts[1:], parts[0]).str.head(lengths),
+        "stars": rng.integers(1, 6, rows),
+    }
+    yield "reviews", pl.DataFrame(columns)
+
+    rows = max(n // 100, 1)
+    kinds = [
+        lambda: labels("k%02d", 20, rng.integers(0, 20, rows)),
+        lambda: rng.integers(0, 100, rows),
+        lambda: rng.integers(0, 1_000_000, rows),
+        lambda: np.round(rng.uniform(0, 1000, rows), 2),
+        lambda: np.round(rng.normal(0, 1, rows), 4),
+    ]
+    yield "wide", pl.DataFrame({f"c{at}": kinds[at % len(kinds)]() for at in range(500)})
+
+
 # The makers in one set draw from one random sequence.
 SETS: dict[str, list[Callable[[int, Generator], Tables]]] = {
     "groups": [trades, h2o],
     "tpch": [tpch],
     "joins": [hard_keys, h2o_joins],
+    "shapes": [shapes],
 }
 
 
@@ -157,7 +189,8 @@ def main() -> None:
         rng = np.random.default_rng(args.seed)
         for make in SETS[chosen]:
             for name, frame in make(args.rows, rng):
-                frame.write_csv(args.folder / f"{name}.csv")
+                quotes: Literal["always"] | None = "always" if name == "quoted" else None
+                frame.write_csv(args.folder / f"{name}.csv", quote_style=quotes)
                 frame.write_parquet(args.folder / f"{name}.parquet")
 
 
