@@ -89,3 +89,22 @@ fn a_load_makes_the_same_dictionaries_on_any_number_of_threads() {
         assert!(table.facts(1).dictionary.is_none());
     }
 }
+
+#[test]
+fn text_keeps_its_code_as_the_table_grows_and_widens() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for longest in [[3, 12, 12], [12, 28, 40], [40, 20, 12]] {
+        let (mut interner, mut strings) = (Interner::default(), Strings::new());
+        let mut known = std::collections::HashMap::from([(String::new(), 0)]);
+        for longest in longest {
+            let mut from = Strings::new();
+            let mut text = || format!("{:\0>1$}", random.u8(..), random.usize(..=longest));
+            let mut codes: Vec<i64> = (0..5000).map(|_| from.push(&text())).chain([0]).collect();
+            interner.intern_all(&mut strings, &from, &mut codes);
+            for (text, code) in from.iter().skip(1).chain([""]).zip(codes) {
+                assert_eq!(strings.get(code), text);
+                assert_eq!(*known.entry(text.to_owned()).or_insert(code), code);
+            }
+        }
+    }
+}

@@ -169,6 +169,34 @@ impl<T: bytemuck::Pod> Buffer<T> {
     }
 }
 
+/// The addresses of some huge pages that a [`Buffer`] is about to fill.
+#[allow(dead_code, reason = "other systems take no advice")]
+pub(super) struct Pages(std::ops::Range<usize>);
+
+impl<T: Copy> Buffer<T> {
+    /// The huge page after the one in use, unless it has been `given`, which is kept between calls.
+    pub(super) fn next_pages(&self, given: &mut usize) -> Pages {
+        let (start, used) = (self.start.addr().get(), size_of_val(&**self));
+        let room = self.capacity * size_of::<T>() / HUGE_PAGE * HUGE_PAGE;
+        let next = used.next_multiple_of(HUGE_PAGE);
+        let end = if used < HUGE_PAGE { 0 } else { room.min(next + HUGE_PAGE) };
+        Pages(start + next.max(std::mem::replace(given, end))..start + end)
+    }
+}
+
+impl Pages {
+    /// Asks the system to provide the pages now. It needs no borrow of their buffer.
+    pub fn populate(self) {
+        #[cfg(all(target_os = "linux", not(miri)))]
+        if !self.0.is_empty() {
+            let start = std::ptr::without_provenance_mut(self.0.start);
+            // SAFETY: this advice changes no contents, and merely fails where nothing is mapped. So
+            // it is harmless even if the buffer has moved since.
+            unsafe { libc::madvise(start, self.0.len(), libc::MADV_POPULATE_WRITE) };
+        }
+    }
+}
+
 macro_rules! atomic {
     ($($word:ty: $atomic:ident),*) => {$(
         impl Buffer<$word> {

@@ -7,10 +7,10 @@ use snowq_plan::Type;
 
 use super::decimal::{MAX_DIGITS, Scale};
 use super::dictionary::OwnText;
+use super::pool::Pool;
 use super::typed::{Stored, each_stored};
 use super::{
-    Array, Bounds, Buffer, Cell, Cells, Coding, Column, IntCell, Storage, Strings, TypedColumn,
-    each_int,
+    Array, Bounds, Buffer, Cell, Cells, Coding, Column, IntCell, Storage, TypedColumn, each_int,
 };
 
 /// Collects the rows of one column into blocks, each of them one [`Array`].
@@ -35,10 +35,16 @@ impl ColumnBuilder {
             sealed: Vec::new(),
             block: Array { ty, ..Array::default() },
             capacity,
-            text: interns.then(OwnText::interning),
+            text: interns.then(|| OwnText::interning(Pool::new(storage))),
             decoded: Column::default(),
             codes: Buffer::new(),
         }
+    }
+
+    /// An empty builder for another worker's rows of the same column.
+    pub(super) fn sibling(&self) -> Self {
+        let text = self.text.as_ref().and_then(OwnText::pool).cloned().map(OwnText::interning);
+        ColumnBuilder { text, ..ColumnBuilder::new(self.block.ty, self.storage, 0) }
     }
 
     /// Appends `from`, or its `rows`.
@@ -101,21 +107,7 @@ impl ColumnBuilder {
 
     /// The open block, rewritten as `T` if it was narrower.
     fn widened<T: IntCell>(&mut self) -> &mut TypedColumn<T> {
-        if T::stored(&mut self.block.stored).is_none() {
-            let stored = T::store(TypedColumn::default());
-            let old =
-                Array { stored: mem::replace(&mut self.block.stored, stored), ..Array::default() };
-            let old = Column::from(old);
-            let column = T::stored(&mut self.block.stored).expect("stored as T just above");
-            column.values.reserve(self.capacity);
-            each_int!(old.cells(), values => {
-                column.values.extend_with(values.len(), |row| T::wrap(values[row].wide()));
-            });
-            column.nulls.extend_from_slice(old.nulls().unwrap_or_default());
-        }
-        let column = T::stored(&mut self.block.stored).expect("stored as T just above");
-        column.values.reserve(self.capacity.saturating_sub(column.values.len()));
-        column
+        widened(&mut self.block, self.capacity)
     }
 
     /// The decimal digits of the open block, if it is stored that way.
@@ -157,16 +149,42 @@ impl ColumnBuilder {
             self.copy_borrowed_text();
         }
         let (mut decoded, mut codes) = (mem::take(&mut self.decoded), mem::take(&mut self.codes));
-        decoded.overwrite().decode(from, rows);
-        self.text.get_or_insert_default().add(
-            &decoded,
-            self.storage.dictionary_limit(),
-            &mut codes,
-        );
-        self.append_narrowed(&codes, decoded.nulls());
+        let from = if rows.is_none() && from.is_working_form() {
+            from
+        } else {
+            decoded.overwrite().decode(from, rows);
+            &decoded
+        };
+        let text = self.text.get_or_insert_default();
+        text.add(from, &mut codes);
+        let distinct = text.distinct().map_or(0, |strings| strings.count());
+        self.append_narrowed(&codes, from.nulls());
+        if distinct > self.storage.dictionary_limit() {
+            self.stop_interning();
+        }
         // Holding on to the source's strings would keep their owner from reusing them.
         decoded.overwrite().coding = Coding::Plain;
         (self.decoded, self.codes) = (decoded, codes);
+    }
+
+    /// Gives up on a dictionary.
+    pub(super) fn stop_interning(&mut self) {
+        if let Some(codes) = self.text.as_mut().and_then(OwnText::stop_interning) {
+            self.recode(codes.end, |code| codes.start + code);
+        }
+    }
+
+    /// Passes each code so far through `recode`, which gives one below `count`.
+    pub(super) fn recode(&mut self, count: i64, recode: impl Fn(i64) -> i64 + Copy) {
+        let width = Bounds { min: 0, max: count - 1 }.width();
+        for block in self.sealed.iter_mut().chain([&mut self.block]) {
+            match width.max(each_stored!(&block.stored, column => cell_size(column))) {
+                1 => recode_as::<i8>(block, recode),
+                2 => recode_as::<i16>(block, recode),
+                4 => recode_as::<i32>(block, recode),
+                _ => recode_as::<i64>(block, recode),
+            }
+        }
     }
 
     /// Copies the text of the rows so far, which have pointed into their source's strings.
@@ -194,10 +212,15 @@ impl ColumnBuilder {
 
     /// Every block, the open one last.
     pub(super) fn into_blocks(mut self) -> Vec<Column> {
-        let own = self.text.map(|text| Coding::Text(Arc::new(Strings::concat(text.into_parts()))));
+        let own = self.text.take().map(|text| Coding::Text(Arc::new(text.into_strings())));
+        self.into_blocks_of(own.as_ref())
+    }
+
+    /// As [`into_blocks`](Self::into_blocks), with the strings that the codes now point into.
+    pub(super) fn into_blocks_of(mut self, own: Option<&Coding>) -> Vec<Column> {
         self.sealed.push(self.block);
         let finish = |mut block: Array| {
-            match &own {
+            match own {
                 _ if block.is_empty() => block.clear_as(block.ty),
                 Some(coding) => block.coding = coding.clone(),
                 None => {}
@@ -207,35 +230,32 @@ impl ColumnBuilder {
         self.sealed.into_iter().map(finish).collect()
     }
 
-    /// Every block, with each code passed through `recode` to point into `strings`.
-    pub(super) fn into_recoded_blocks(
-        mut self,
-        strings: &Arc<Strings>,
-        recode: impl Fn(i64) -> i64,
-    ) -> Vec<Column> {
-        const STRIDE: usize = 4096;
-        self.text = None;
-        let rewrite = |block: Column| {
-            let mut builder = ColumnBuilder::new(Type::String, Storage::AsGiven, block.len());
-            let mut part = Column::default();
-            for start in (0..block.len()).step_by(STRIDE) {
-                let old = block.slice(start..block.len().min(start + STRIDE));
-                let new =
-                    part.overwrite().reset_coded(Type::String, &Coding::Text(strings.clone()));
-                each_int!(old.cells(), codes => {
-                    new.extend(codes, old.nulls(), None, |code| recode(code.wide()));
-                });
-                builder.append(&part, None);
-            }
-            builder.finish()
-        };
-        self.into_blocks().into_iter().map(rewrite).collect()
-    }
-
     /// The rows as one column.
     pub fn finish(self) -> Column {
         self.into_blocks().pop().unwrap_or_default()
     }
+}
+
+/// The cells of `block`, rewritten as `T` if they were narrower, with room for `capacity` rows.
+fn widened<T: IntCell>(block: &mut Array, capacity: usize) -> &mut TypedColumn<T> {
+    if T::stored(&mut block.stored).is_none() {
+        let stored = T::store(TypedColumn::default());
+        let old = Array { stored: mem::replace(&mut block.stored, stored), ..Array::default() };
+        let old = Column::from(old);
+        let column = T::stored(&mut block.stored).expect("stored as T just above");
+        column.values.reserve(capacity);
+        each_int!(old.cells(), values => {
+            column.values.extend_with(values.len(), |row| T::wrap(values[row].wide()));
+        });
+        column.nulls.extend_from_slice(old.nulls().unwrap_or_default());
+    }
+    let column = T::stored(&mut block.stored).expect("stored as T just above");
+    column.values.reserve(capacity.saturating_sub(column.values.len()));
+    column
+}
+
+fn recode_as<T: IntCell>(block: &mut Array, recode: impl Fn(i64) -> i64) {
+    widened::<T>(block, 0).values.iter_mut().for_each(|code| *code = T::wrap(recode(code.wide())));
 }
 
 fn cell_size<T: Cell>(_: &TypedColumn<T>) -> usize {

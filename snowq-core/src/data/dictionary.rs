@@ -1,67 +1,114 @@
 //! Gives a loaded String column one list of strings, shared by all of its blocks.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Buffer, Column, ColumnBuilder, Interner, Strings};
+use super::pool::Pool;
+use super::{Buffer, Coding, Column, ColumnBuilder, Interner, Strings};
 
 /// The room in a large part of [`OwnText`]. Allocators give back a block of this size when it is
 /// freed, so joining the parts takes little more memory than they hold.
 const PART_ROOM: usize = 32 << 20;
-/// The size at which the first part, which grows by doubling, makes way for large ones.
+/// The size at which text stops growing by doubling, and is given room at once.
 const FIRST_PART_SIZE: usize = 2 << 20;
 
-/// Text that a builder has copied, in parts. Its codes are those of the parts end to end.
-#[derive(Default)]
-pub(super) struct OwnText {
-    full: Vec<Strings>,
-    /// The number of codes in `full`.
-    first_code: i64,
-    open: Strings,
-    /// Present while `open` is the only part, and has no repeats.
-    interner: Option<Interner>,
+/// Text that a builder has copied.
+pub(super) enum OwnText {
+    /// Equal strings have one code, until there are too many and they move to the pool.
+    Distinct(Strings, Box<Interner>, Arc<Pool>),
+    Pooled(Arc<Pool>),
+    /// A result's text, of unknown size. Its codes are those of the parts end to end.
+    Parts {
+        full: Vec<Strings>,
+        /// The number of codes in `full`.
+        first_code: i64,
+        open: Strings,
+    },
+}
+
+impl Default for OwnText {
+    fn default() -> Self {
+        OwnText::Parts { full: Vec::new(), first_code: 0, open: Strings::new() }
+    }
 }
 
 impl OwnText {
     /// Text in which equal strings get one code.
-    pub fn interning() -> Self {
-        OwnText { interner: Some(Interner::default()), ..OwnText::default() }
+    pub fn interning(pool: Arc<Pool>) -> Self {
+        OwnText::Distinct(Strings::new(), Box::default(), pool)
+    }
+
+    pub fn pool(&self) -> Option<&Arc<Pool>> {
+        match self {
+            OwnText::Distinct(.., pool) | OwnText::Pooled(pool) => Some(pool),
+            OwnText::Parts { .. } => None,
+        }
+    }
+
+    /// The strings, if they are distinct.
+    pub fn distinct(&self) -> Option<&Strings> {
+        if let OwnText::Distinct(strings, ..) = self { Some(strings) } else { None }
     }
 
     /// Copies the text of a String column in working form, and sets `codes` to its rows' new codes.
-    ///
-    /// Interning stops once there are more than `limit` strings.
-    pub fn add(&mut self, from: &Column, limit: usize, codes: &mut Buffer<i64>) {
+    pub fn add(&mut self, from: &Column, codes: &mut Buffer<i64>) {
         let (given, source) = (from.values::<i64>(), &**from.strings().expect("a String column"));
-        let (open, first_code, nulls) = (&mut self.open, self.first_code, from.nulls());
-        let code =
-            |row: usize| if nulls.is_some_and(|nulls| nulls[row] != 0) { 0 } else { given[row] };
         codes.clear();
-        if let Some(interner) = &mut self.interner {
-            codes.extend_with(given.len(), code);
-            interner.intern_all(open, source, codes);
-            self.interner.take_if(|_| open.count() > limit);
-            return;
+        match from.nulls() {
+            None => codes.extend_from_slice(given),
+            Some(nulls) => {
+                codes.extend_with(given.len(), |row| given[row] * i64::from(nulls[row] == 0))
+            }
         }
-        // A reader's batch has its strings in the order of its rows, so most runs are long.
-        let mut row = 0;
-        while row < given.len() {
-            let start = code(row);
-            let len = (row..given.len()).zip(start..).take_while(|&(row, next)| code(row) == next);
-            let len = len.count();
-            let first = first_code + open.push_run(source, start as usize..start as usize + len);
-            codes.extend_with(len, |at| first + at as i64);
-            row += len;
-        }
-        if open.size() >= if self.full.is_empty() { FIRST_PART_SIZE } else { PART_ROOM / 4 * 3 } {
-            self.first_code += open.count() as i64;
-            self.full.push(mem::replace(open, Strings::with_room(PART_ROOM)));
+        match self {
+            OwnText::Distinct(strings, interner, pool) => {
+                if strings.size() >= FIRST_PART_SIZE {
+                    strings.expect(source, codes.len(), pool.storage.dictionary_limit());
+                }
+                interner.intern_all(strings, source, codes);
+            }
+            OwnText::Pooled(pool) => pool.add(source, codes.len(), |strings| {
+                copy_runs(codes, |run| strings.push_run(source, run));
+            }),
+            OwnText::Parts { full, first_code, open } => {
+                copy_runs(codes, |run| *first_code + open.push_run(source, run));
+                if open.size() >= if full.is_empty() { FIRST_PART_SIZE } else { PART_ROOM / 4 * 3 }
+                {
+                    *first_code += open.count() as i64;
+                    full.push(mem::replace(open, Strings::with_room(PART_ROOM)));
+                }
+            }
         }
     }
 
-    pub fn into_parts(mut self) -> Vec<Strings> {
-        self.full.push(self.open);
-        self.full
+    /// Moves distinct strings to the pool, and gives their codes there.
+    pub fn stop_interning(&mut self) -> Option<Range<i64>> {
+        let OwnText::Distinct(own, _, pool) = self else { return None };
+        let codes = pool.adopt(own);
+        *self = OwnText::Pooled(pool.clone());
+        Some(codes)
+    }
+
+    /// What the codes point into. A pool is left empty.
+    pub fn into_strings(self) -> Strings {
+        match self {
+            OwnText::Distinct(strings, ..) => strings,
+            OwnText::Pooled(pool) => pool.take(),
+            OwnText::Parts { mut full, open, .. } => {
+                full.push(open);
+                Strings::concat(full)
+            }
+        }
+    }
+}
+
+/// Replaces each run of consecutive `codes` by those that start at what `copy` gives for it.
+fn copy_runs(codes: &mut [i64], mut copy: impl FnMut(Range<usize>) -> i64) {
+    // A reader's batch has its strings in the order of its rows, so most runs are long.
+    for run in codes.chunk_by_mut(|code, next| code + 1 == *next) {
+        let shift = copy(run[0] as usize..run[0] as usize + run.len()) - run[0];
+        run.iter_mut().for_each(|code| *code += shift);
     }
 }
 
@@ -70,33 +117,27 @@ impl OwnText {
 /// They share a dictionary if the column has at most `limit` distinct strings. A worker stops
 /// interning only past that number, so the outcome does not depend on how rows were dealt out.
 pub(super) fn unify(mut builders: Vec<ColumnBuilder>, limit: usize) -> Vec<Vec<Column>> {
-    let take_text = |builder: &mut ColumnBuilder| builder.text.take().unwrap_or_default();
-    let texts: Vec<OwnText> = builders.iter_mut().map(take_text).collect();
-    let all_interned = texts.iter().all(|text| text.interner.is_some());
-    let counts: Vec<i64> =
-        texts.iter().map(|text| text.first_code + text.open.count() as i64).collect();
-    let parts: Vec<Strings> = texts.into_iter().flat_map(OwnText::into_parts).collect();
-
-    if all_interned && let Some((dictionary, recodings)) = merge(&parts, limit) {
-        let dictionary = Arc::new(dictionary);
-        let recode = |(builder, recoding): (ColumnBuilder, Vec<u32>)| {
-            builder.into_recoded_blocks(&dictionary, |code| recoding[code as usize].into())
-        };
-        return builders.into_iter().zip(recodings).map(recode).collect();
-    }
-
-    let strings = Arc::new(Strings::concat(parts));
-    let mut next = 0;
-    let shift = |(builder, count): (ColumnBuilder, i64)| {
-        let first = next;
-        next += count;
-        builder.into_recoded_blocks(&strings, |code| first + code)
+    let parts: Option<Vec<&Strings>> =
+        builders.iter().map(|builder| builder.text.as_ref()?.distinct()).collect();
+    let strings = match parts.and_then(|parts| merge(&parts, limit)) {
+        Some((dictionary, recodings)) => {
+            for (builder, recoding) in builders.iter_mut().zip(recodings) {
+                builder.recode(dictionary.count() as i64, |code| recoding[code as usize].into());
+            }
+            dictionary
+        }
+        None => {
+            builders.iter_mut().for_each(ColumnBuilder::stop_interning);
+            let text = builders.first_mut().and_then(|builder| builder.text.take());
+            text.unwrap_or_default().into_strings()
+        }
     };
-    builders.into_iter().zip(counts).map(shift).collect()
+    let coding = Coding::Text(Arc::new(strings));
+    builders.into_iter().map(|builder| builder.into_blocks_of(Some(&coding))).collect()
 }
 
 /// The sorted distinct strings of `parts`, and for each part the new code of each old one.
-fn merge(parts: &[Strings], limit: usize) -> Option<(Strings, Vec<Vec<u32>>)> {
+fn merge(parts: &[&Strings], limit: usize) -> Option<(Strings, Vec<Vec<u32>>)> {
     let mut entries: Vec<(&str, u32, u32)> = Vec::new();
     for (strings, part) in parts.iter().zip(0..) {
         entries.extend(strings.iter().zip(0..).skip(1).map(|(text, code)| (text, part, code)));

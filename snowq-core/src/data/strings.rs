@@ -1,11 +1,9 @@
 //! The text that the codes of a String column point into.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
-use hashbrown::HashTable;
-
 use super::Buffer;
+use super::buffer::Pages;
 
 /// A list of strings, found by code. Code 0 is always the empty string.
 #[derive(Clone, Debug)]
@@ -59,6 +57,13 @@ impl Strings {
         self.ends[code as usize]..self.ends[code as usize + 1]
     }
 
+    /// The [`span`](Self::span) of any code, for a loop over codes.
+    #[inline(always)]
+    pub(super) fn span_by_code(&self) -> impl Fn(i64) -> Range<usize> + Copy {
+        let (starts, ends) = (&self.ends[..self.count()], &self.ends[1..]);
+        move |code| starts[code as usize]..ends[code as usize]
+    }
+
     /// The string with this code.
     #[inline(always)]
     #[allow(unsafe_code)]
@@ -92,37 +97,45 @@ impl Strings {
         self.count() as i64 - 1
     }
 
-    /// Adds each of these `parts` of `text`, and returns the code of the first.
+    /// Adds each of these `parts` of `text`, and returns the code of the first. It is quickest for
+    /// parts of at most `WINDOW` bytes.
     ///
     /// # Panics
     /// If `text[part]` does.
     #[inline(never)]
-    pub(crate) fn push_parts(
+    pub(crate) fn push_parts<const WINDOW: usize>(
         &mut self,
         text: &str,
         parts: impl ExactSizeIterator<Item = Range<usize>> + Clone,
     ) -> i64 {
-        const WINDOW: usize = 32;
-        let (first, mut end) = (self.count(), self.bytes.len());
-        let total: usize = parts.clone().map(|part| part.len()).sum();
+        let (first, start, source) = (self.count(), self.bytes.len(), text.as_bytes());
+        let total: usize = parts.clone().map(|part| part.end - part.start).sum();
         self.is_dictionary = false;
-        self.bytes.resize(end + total + WINDOW, 0);
-        let (bytes, count, mut parts) = (&mut self.bytes[..], parts.len(), parts);
-        self.ends.extend_with(count, |_| {
-            let part = parts.next().unwrap_or_default();
-            let (rest, part) = (&text.as_bytes()[part.start..], text[part].as_bytes());
-            // A copy of a fixed size needs neither a call nor a branch on the length.
-            match rest.first_chunk::<WINDOW>() {
-                Some(window) if part.len() <= WINDOW => {
-                    bytes[end..end + WINDOW].copy_from_slice(window);
-                }
-                _ => bytes[end..end + part.len()].copy_from_slice(part),
+        self.bytes.resize_for_overwrite(start + total + WINDOW);
+        // The new ends do not count until the parts are known to be whole characters.
+        let mut ends = std::mem::take(&mut self.ends);
+        ends.resize_for_overwrite(first + 1 + parts.len());
+        let (bytes, mut end) = (&mut self.bytes[..], start);
+        for (slot, part) in ends[first + 1..].iter_mut().zip(parts.clone()) {
+            let len = part.end.wrapping_sub(part.start);
+            // A copy of a fixed size needs no call, and its branch does not follow the length.
+            match source.get(part.start..part.start.wrapping_add(WINDOW)) {
+                Some(window) if len <= WINDOW => bytes[end..end + WINDOW].copy_from_slice(window),
+                _ => bytes[end..end + len].copy_from_slice(&source[part]),
             }
-            end += part.len();
-            end
-        });
+            end += len;
+            *slot = end;
+        }
         self.bytes.truncate(end);
+        assert!(self.bytes[start..].is_ascii() || { parts }.all(|part| text.get(part).is_some()));
+        self.ends = ends;
         first as i64
+    }
+
+    /// Keeps the first `count` strings, of which there is at least one.
+    pub(crate) fn truncate(&mut self, count: usize) {
+        self.ends.truncate(count + 1);
+        self.bytes.truncate(self.ends[count]);
     }
 
     /// Adds the strings that have these `codes` in `from`, and returns the new code of the first.
@@ -141,6 +154,31 @@ impl Strings {
         strings.bytes.reserve(size);
         strings.ends.reserve(size / size_of::<usize>());
         strings
+    }
+
+    /// Makes room for `more` strings like those of `from`. If the list has to move for that, it gets
+    /// room for about `count` in all.
+    pub(super) fn expect(&mut self, from: &Strings, more: usize, count: usize) {
+        /// So much address space is taken on the word of an estimate.
+        const TRUSTED: usize = 1 << 30;
+        fn make_room<T: Copy>(buffer: &mut Buffer<T>, more: usize, growth: f64) {
+            let needed = buffer.len() + more;
+            if needed > buffer.capacity() {
+                let most = (TRUSTED / size_of::<T>()).max(4 * needed);
+                buffer.reserve(
+                    ((needed as f64 * growth) as usize).clamp(needed, most) - buffer.len(),
+                );
+            }
+        }
+        let growth = 1.25 * count as f64 / (self.count() + more) as f64;
+        let bytes = from.byte_len().div_ceil(from.count()).saturating_mul(more);
+        make_room(&mut self.bytes, bytes.min(from.byte_len()), growth);
+        make_room(&mut self.ends, more, growth);
+    }
+
+    /// The [`next_pages`](Buffer::next_pages) of each buffer.
+    pub(super) fn next_pages(&self, [bytes, ends]: &mut [usize; 2]) -> [Pages; 2] {
+        [self.bytes.next_pages(bytes), self.ends.next_pages(ends)]
     }
 
     /// The bytes of memory that are in use.
@@ -173,88 +211,5 @@ impl Strings {
 impl Default for Strings {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-/// A short string and its length in three words, which are hashed and compared without a loop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Short(u64, u64, u64);
-
-impl Short {
-    const MAX_LEN: usize = 23;
-    /// Equals no string.
-    const TOO_LONG: Short = Short(0, 0, u64::MAX);
-
-    /// The first `len` of `bytes`, where `len` is at most [`Self::MAX_LEN`].
-    #[inline(always)]
-    fn new(bytes: &[u8], len: usize) -> Self {
-        static KEEP: [[u8; 24]; 2] = [[0xff; 24], [0; 24]];
-        let mut padded = [0; 24];
-        let window = bytes.first_chunk::<24>().unwrap_or_else(|| {
-            padded[..len].copy_from_slice(&bytes[..len]);
-            &padded
-        });
-        let (words, masks) = (window.as_chunks().0, KEEP.as_flattened()[24 - len..].as_chunks().0);
-        let word = |at: usize| u64::from_le_bytes(words[at]) & u64::from_le_bytes(masks[at]);
-        Short(word(0), word(1), word(2) | (len as u64) << 56)
-    }
-}
-
-/// An index over [`Strings`] that gives equal text the same code.
-#[derive(Clone, Debug, Default)]
-pub struct Interner {
-    short: HashTable<(Short, u32)>,
-    /// The hash and the code of each longer string.
-    long: HashTable<(u64, u32)>,
-    hasher: foldhash::fast::RandomState,
-}
-
-impl Interner {
-    /// Replaces each of `codes`, which point into `from`, by the code of its text in `strings`,
-    /// which gains the text if it is new.
-    ///
-    /// `strings` must be the same list at each call, with fewer than 2^32 codes.
-    pub fn intern_all(&mut self, strings: &mut Strings, from: &Strings, codes: &mut [i64]) {
-        let (bytes, ends) = (&from.bytes[..], &from.ends[..]);
-        let mut probes = [(Short::TOO_LONG, 0); 128];
-        for codes in codes.chunks_mut(probes.len()) {
-            for (probe, &code) in probes.iter_mut().zip(&*codes) {
-                let (start, end) = (ends[code as usize], ends[code as usize + 1]);
-                *probe = self.probe(&bytes[start..], end - start);
-            }
-            // With the hashing done, the loop is short enough for its cache misses to overlap.
-            for (probe, code) in probes.iter().zip(codes) {
-                let found = self.find(probe);
-                *code = found.unwrap_or_else(|| self.intern_slowly(strings, from.get(*code)));
-            }
-        }
-    }
-
-    /// The key and the hash of the first `len` of `bytes`.
-    #[inline(always)]
-    fn probe(&self, bytes: &[u8], len: usize) -> (Short, u64) {
-        let key = if len <= Short::MAX_LEN { Short::new(bytes, len) } else { Short::TOO_LONG };
-        (key, self.hasher.hash_one(key))
-    }
-
-    /// The code of a short string that is known.
-    #[inline(always)]
-    fn find(&self, (key, hash): &(Short, u64)) -> Option<i64> {
-        self.short.find(*hash, |entry| entry.0 == *key).map(|entry| entry.1.into())
-    }
-
-    #[inline(never)]
-    fn intern_slowly(&mut self, strings: &mut Strings, text: &str) -> i64 {
-        if text.len() <= Short::MAX_LEN {
-            let code = if text.is_empty() { 0 } else { strings.push(text) };
-            let entry = (Short::new(text.as_bytes(), text.len()), code as u32);
-            let hash_of = |entry: &(Short, u32)| self.hasher.hash_one(entry.0);
-            self.short.insert_unique(hash_of(&entry), entry, hash_of);
-            return code;
-        }
-        let hash = self.hasher.hash_one(text);
-        let is_same = |entry: &(u64, u32)| entry.0 == hash && strings.get(entry.1.into()) == text;
-        let entry = self.long.entry(hash, is_same, |entry| entry.0);
-        entry.or_insert_with(|| (hash, strings.push(text) as u32)).get().1.into()
     }
 }

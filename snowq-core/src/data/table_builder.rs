@@ -6,6 +6,9 @@ use snowq_plan::{Schema, Type};
 
 use super::{Batch, Column, ColumnBuilder, DynTable, dictionary};
 
+/// A large column has a dictionary if it has this many rows for each distinct string.
+const ROWS_PER_STRING: usize = 16;
+
 /// How much work goes into making a table small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
@@ -22,7 +25,12 @@ impl Storage {
     /// Compact storage for a table of about this many rows.
     pub fn compact(rows: usize) -> Self {
         // A column that passes the limit has been hashed that far for nothing.
-        Storage::Compact { dictionary_limit: (rows / 16).clamp(1 << 16, 1 << 30) }
+        Storage::Compact { dictionary_limit: (rows / ROWS_PER_STRING).clamp(1 << 16, 1 << 30) }
+    }
+
+    /// About how many rows the table has, if it is large.
+    pub(super) fn expected_rows(self) -> usize {
+        self.dictionary_limit().saturating_mul(ROWS_PER_STRING)
     }
 
     pub(super) fn dictionary_limit(self) -> usize {
@@ -57,9 +65,24 @@ impl TableBuilder {
 
     /// A builder for batches of `schema`.
     pub fn new(schema: &Schema, storage: Storage) -> Self {
+        let columns = schema.iter().map(|field| ColumnBuilder::new(field.ty, storage, 0));
+        TableBuilder::of(columns.collect(), storage)
+    }
+
+    /// A builder for each of the `workers` on one table, for [`join`](Self::join).
+    pub(crate) fn team(schema: &Schema, storage: Storage, workers: usize) -> Vec<Self> {
+        let mut team = vec![TableBuilder::new(schema, storage)];
+        for _ in 1..workers {
+            let columns = team[0].columns.iter().map(ColumnBuilder::sibling).collect();
+            team.push(TableBuilder::of(columns, storage));
+        }
+        team
+    }
+
+    fn of(columns: Vec<ColumnBuilder>, storage: Storage) -> Self {
         TableBuilder {
             storage,
-            columns: schema.iter().map(|field| ColumnBuilder::new(field.ty, storage, 0)).collect(),
+            columns,
             pieces: Vec::new(),
             open: Piece { order: 0, array: 0, rows: 0..0 },
             capacity: 0,
@@ -122,7 +145,7 @@ impl TableBuilder {
         })
     }
 
-    /// The table of several builders' rows. `run` finishes each column, in parallel if it likes.
+    /// The table of a [`team`](Self::team)'s rows. `run` finishes each column, in parallel if it likes.
     pub(crate) fn join(
         schema: Schema,
         builders: Vec<TableBuilder>,

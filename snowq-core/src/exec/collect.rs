@@ -62,7 +62,7 @@ fn drain(
     let schema = if copies_all { whole_schema.clone() } else { whole_schema.pick(&copied) };
     let (extent, workers) = (pipeline.extent(), pipeline.workers());
     let storage = if compact { Storage::compact(extent.rows) } else { Storage::AsGiven };
-    let mut builders: Vec<_> = (0..workers).map(|_| TableBuilder::new(&schema, storage)).collect();
+    let mut builders = TableBuilder::team(&schema, storage, workers);
     pipeline.run(&mut builders, Share::Morsels, |builder, task| {
         builder.set_order(task.index);
         while let Some(batch) = task.next_batch()? {
