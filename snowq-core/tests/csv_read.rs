@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use snowq_core::data::Batch;
+use snowq_core::data::{Batch, DynTable};
 use snowq_core::exec::{self, ExecutionContext};
 use snowq_core::format::csv::{CsvFile, CsvOptions, RawCsv};
 use snowq_core::{Error, Result, Scannable};
@@ -255,6 +255,14 @@ fn random_field(random: &mut fastrand::Rng) -> String {
     if is_quoted { format!("\"{inner}\"") } else { inner }
 }
 
+#[track_caller]
+fn assert_fields(table: &DynTable, bytes: &str) {
+    let found = table.rows().flatten().map(|cell| if cell == Null { text("") } else { cell });
+    let records = csv::Reader::from_reader(bytes.as_bytes()).into_records();
+    let expected = records.flat_map(|row| row.unwrap().iter().map(text).collect::<Vec<_>>());
+    assert!(found.eq(expected), "{bytes:?}");
+}
+
 #[test]
 fn fields_are_those_of_the_csv_crate() {
     let mut random = fastrand::Rng::with_seed(7);
@@ -284,10 +292,71 @@ fn fields_are_those_of_the_csv_crate() {
             }
         };
         damaged_but_read += usize::from(is_damaged);
-        let found = table.rows().flatten().map(|cell| if cell == Null { text("") } else { cell });
-        let records = csv::Reader::from_reader(bytes.as_bytes()).into_records();
-        let expected = records.flat_map(|row| row.unwrap().iter().map(text).collect::<Vec<_>>());
-        assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "{bytes:?}");
+        assert_fields(&table, &bytes);
     }
     assert!(damaged_but_read > 50);
+}
+
+/// Chunks here are read in several parts, and start inside quotes that close soon, late or never.
+#[test]
+fn fields_of_large_chunks_are_those_of_the_csv_crate() {
+    let mut random = fastrand::Rng::with_seed(8);
+    let fields: [fn(&mut fastrand::Rng) -> String; 6] = [
+        random_field,
+        |random| "é".repeat(random.usize(..7)),
+        |random| "x".repeat(random.usize(..80)),
+        |random| format!("\"{}\"", "x,".repeat(random.usize(..40))),
+        |random| format!("\"{}\"", "a,b,c\n".repeat(random.usize(..4000))),
+        // Read from the wrong side of a quote, this never falls back in step.
+        |random| format!("\"{}\"", ",\n".repeat(random.usize(1..9)) + ","),
+    ];
+    for (round, field) in fields.iter().cycle().take(12).enumerate() {
+        let (mut bytes, newline) = ("a,b,c".to_owned(), ["\n", "\r\n"][round / 6]);
+        while bytes.len() < 300_000 {
+            bytes = bytes + newline + &[(); 3].map(|()| field(&mut random)).join(",");
+        }
+        let load = |bytes: &str, chunk| {
+            let file = CsvFile::open(saved(bytes).path(), schema(&[Type::String; 3]))?;
+            file.with_chunk_size(chunk).load(&ExecutionContext::new().with_threads(3))
+        };
+        let line = bytes.matches('\n').count() as u64 + 2;
+        for chunk in [4096, random.usize(4097..20_000), 140_000] {
+            assert_fields(&load(&bytes, chunk).unwrap(), &bytes);
+            let damaged = format!("{bytes}{newline}1,\"2\"x,3{newline}");
+            assert_fails(load(&damaged, chunk), (line, "b"), "\"2\"x,3", "closing quote");
+        }
+    }
+}
+
+#[test]
+fn values_among_empty_and_quoted_cells_are_those_written() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let types = [Type::Int64, Type::Double, Type::Bool, Type::Timestamp];
+    for (empty, quoted) in [(0.3, 0.0), (0.3, 1.0), (0.0, 0.5), (1.0, 0.5)] {
+        let (mut bytes, mut expected) = ("a,b,c,d".to_owned(), Vec::new());
+        for at in 0..4 * 700 {
+            let (int, flag) = (random.i64(..) >> random.u32(..64), random.bool());
+            let double = f64::from(random.i32(..)) / random.choice([1.0, 100.0, 7.0]).unwrap();
+            let digits = random.u32(1..=6);
+            let fraction = random.i64(0..10i64.pow(digits));
+            let (cell, value) = match at % 4 {
+                _ if random.f64() < empty => (String::new(), Null),
+                0 => (int.to_string(), Int64(int)),
+                1 => (double.to_string(), Double(double)),
+                2 => (flag.to_string(), Bool(flag)),
+                _ => (
+                    format!(
+                        "1970-01-01 00:00:01.{fraction:00$}{1}",
+                        digits as usize,
+                        &"Z"[..flag.into()]
+                    ),
+                    Timestamp(1_000_000 + fraction * 10i64.pow(6 - digits)),
+                ),
+            };
+            bytes += if at % 4 == 0 { "\n" } else { "," };
+            bytes += &if random.f64() < quoted { format!("\"{cell}\"") } else { cell };
+            expected.push(value);
+        }
+        assert_eq!(read(bytes, &types).unwrap().concat(), expected);
+    }
 }

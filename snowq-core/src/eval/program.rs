@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use snowq_plan::{Expr, Function, Schema, Type};
+use snowq_plan::{Expr, Function, Schema, Type, Value};
 
 use super::failure;
 use super::spares::Spares;
@@ -113,8 +113,11 @@ impl Program {
         else {
             return Ok(());
         };
-        let error =
-            failure::explain(&self.bound.outputs[output].1, &self.bound.input, &batch.values(row));
+        // A source that applies a filter itself has not yet produced the other columns.
+        let (expr, mut values) =
+            (&self.bound.outputs[output].1, vec![Value::Null; batch.columns().len()]);
+        expr.each_column(&mut |at| values[at] = batch.columns()[at].value(batch.physical_row(row)));
+        let error = failure::explain(expr, &self.bound.input, &values);
         Err(Failure { row, error })
     }
 

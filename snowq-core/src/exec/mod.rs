@@ -23,7 +23,7 @@ pub use profile::{OperatorProfile, Profile, Slot, Timer};
 pub use progress::Progress;
 pub(crate) use read_ahead::ReadAhead;
 pub(crate) use sample::Sample;
-pub use source::{MorselReader, SourceOperator};
+pub use source::{MorselReader, RowFilter, SourceOperator};
 pub(crate) use stream::{StreamOperator, Transform};
 
 pub use crate::eval::Restriction;

@@ -2,7 +2,7 @@
 
 use snowq_plan::Schema;
 
-use super::ExecutionContext;
+use super::{ExecutionContext, RowFilter};
 use crate::Result;
 use crate::data::{Batch, DynTable, Facts};
 use crate::eval::Restriction;
@@ -87,6 +87,11 @@ pub trait Operator: Send {
 
     /// Allows the operator to leave out the rows that fail `restriction`.
     fn restrict(&mut self, _ctx: &ExecutionContext, _restriction: Restriction) {}
+
+    /// Asks the operator to give only the rows that pass `filter`, and says whether it will.
+    fn take_filter(&mut self, _filter: &RowFilter) -> bool {
+        false
+    }
 
     /// Asks for batches many times the usual size, with every row selected, and says whether they
     /// will come. A source that only lends its rows can agree.

@@ -7,7 +7,27 @@ use snowq_plan::Schema;
 use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot, sample};
 use crate::Result;
 use crate::data::{Batch, Bounds, DynTable, Facts};
-use crate::eval::{Restriction, Sieve};
+use crate::eval::{Predicate, Restriction, Sieve};
+
+/// A filter that a source may apply itself, so as to produce its other columns for fewer rows.
+#[derive(Clone)]
+pub struct RowFilter {
+    pub(crate) predicate: Predicate,
+    /// For each column, whether the predicate reads it.
+    pub(crate) is_read: Vec<bool>,
+}
+
+impl RowFilter {
+    /// Whether [`apply`](Self::apply) needs this column.
+    pub fn reads(&self, column: usize) -> bool {
+        self.is_read[column]
+    }
+
+    /// Narrows the selection of `batch`. After an error, it holds the rows that passed before it.
+    pub fn apply(&mut self, batch: &mut Batch) -> Result<()> {
+        self.predicate.apply(batch)
+    }
+}
 
 /// One worker's reader of rows that come in morsels: a table, a file, or a blocking operator's
 /// result. [`SourceOperator`] makes an [`Operator`] of it, whose methods these are.
@@ -49,6 +69,11 @@ pub trait MorselReader: Send + Sized + 'static {
 
     /// Allows the reader to skip rows whose value in `column` is null or outside `bounds`.
     fn skip_outside(&mut self, _column: usize, _bounds: Bounds) {}
+
+    /// See [`Operator::take_filter`].
+    fn take_filter(&mut self, _filter: &RowFilter) -> bool {
+        false
+    }
 
     /// See [`Operator::widen`].
     fn widen(&mut self) -> bool {
@@ -197,6 +222,10 @@ impl<R: MorselReader> Operator for SourceOperator<R> {
 
     fn widen(&mut self) -> bool {
         self.sieve.is_none() && self.reader.widen()
+    }
+
+    fn take_filter(&mut self, filter: &RowFilter) -> bool {
+        self.reader.take_filter(filter)
     }
 
     fn restrict(&mut self, ctx: &ExecutionContext, mut restriction: Restriction) {

@@ -5,7 +5,9 @@ use snowq_plan::{Expr, Node, Plan};
 use crate::Result;
 use crate::data::{Batch, Facts};
 use crate::eval::{Binder, Predicate, Restriction, Sieve};
-use crate::exec::{BoxedOperator, ExecutionContext, Extent, Operator, StreamOperator, Transform};
+use crate::exec::{
+    BoxedOperator, ExecutionContext, Extent, Operator, RowFilter, StreamOperator, Transform,
+};
 use crate::kernels::FusedKernels;
 use crate::registry::BuildContext;
 
@@ -17,7 +19,8 @@ pub(super) fn create(
     let Node::Filter { predicate } = &plan.node else { return Err(super::misfit(plan)) };
     let [input] = super::exactly(plan, inputs)?;
     let (predicate, kernels) = (predicate.clone(), context.kernels.clone());
-    let filter = Filter { predicate, kernels, sieve: None, rest: Predicate::default() };
+    let filter =
+        Filter { predicate, kernels, sieve: None, rest: Predicate::default(), is_taken: false };
     Ok(StreamOperator::boxed(input, filter, plan.schema.clone()))
 }
 
@@ -28,6 +31,8 @@ struct Filter {
     /// The first terms, if the input is a table.
     sieve: Option<Sieve>,
     rest: Predicate,
+    /// Whether the input applies the whole filter itself.
+    is_taken: bool,
 }
 
 impl Transform for Filter {
@@ -44,6 +49,15 @@ impl Transform for Filter {
                     Restriction { column: test.column, bounds: test.keys, members: None },
                 );
             }
+            return extent;
+        }
+        let mut is_read = vec![false; input.schema().len()];
+        self.predicate.each_column(&mut |column| is_read[column] = true);
+        // Where every column is needed first, there is nothing to save.
+        if is_read.contains(&false) {
+            let filter = RowFilter { predicate: std::mem::take(&mut self.rest), is_read };
+            self.is_taken = input.take_filter(&filter);
+            self.rest = filter.predicate;
         }
         extent
     }
@@ -82,6 +96,6 @@ impl Transform for Filter {
         if let Some(sieve) = &mut self.sieve {
             sieve.next(batch);
         }
-        self.rest.apply(batch)
+        if self.is_taken { Ok(()) } else { self.rest.apply(batch) }
     }
 }

@@ -1,8 +1,9 @@
 //! Parses one column of the indexed rows into an array, by the rules for nulls.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter};
 use snowq_plan::{Field, Type};
 
 use super::Style;
@@ -25,7 +26,11 @@ pub(super) struct Rows<'a> {
     /// The part of `bytes` that holds the rows, and its offset.
     pub text: &'a str,
     pub text_offset: usize,
+    /// False only if no field is in quotes.
+    pub has_quotes: bool,
     pub index: &'a Index,
+    /// The rows of the index that are parsed, if not all.
+    pub picked: Option<&'a [u32]>,
     /// What means null in every column.
     pub markers: &'a [String],
     pub styles: &'a Styles,
@@ -40,28 +45,46 @@ enum Misfit {
 }
 
 impl Rows<'_> {
-    /// Overwrites `out` with the column at `place`, or gives the first row that does not fit.
+    pub fn len(&self) -> usize {
+        self.picked.map_or(self.index.len(), <[u32]>::len)
+    }
+
+    /// Where in the index a row is.
+    #[inline(always)]
+    fn indexed(&self, row: usize) -> usize {
+        self.picked.map_or(row, |picked| picked[row] as usize)
+    }
+
+    /// The bytes of a cell, without its quotes.
+    #[inline(always)]
+    fn cell(&self, row: usize, place: usize) -> Range<usize> {
+        inside_quotes(self.bytes, self.index.span(self.indexed(row), place))
+    }
+
+    /// Overwrites `out` with the column at `place`, or gives the first row of the index that does
+    /// not fit.
     pub fn parse(
         &self,
         place: usize,
         field: &Field,
         narrow: Option<Narrow>,
+        strip: &mut Strip,
         out: &mut Array,
     ) -> Option<(usize, Fault)> {
         let outcome = match field.ty {
-            Type::Null => self.values::<Nulls>(place, field, out),
-            Type::Bool => self.values::<Bools>(place, field, out),
-            Type::Int64 => self.values::<Ints>(place, field, out),
-            Type::Double => self.values::<Doubles>(place, field, out),
-            Type::Date => self.values::<Dates>(place, field, out),
-            Type::Timestamp => self.values::<Timestamps>(place, field, out),
-            Type::String => self.texts(place, field, out),
+            Type::Null => self.values::<Nulls>(place, field, strip, out),
+            Type::Bool => self.values::<Bools>(place, field, strip, out),
+            Type::Int64 => self.values::<Ints>(place, field, strip, out),
+            Type::Double => self.values::<Doubles>(place, field, strip, out),
+            Type::Date => self.values::<Dates>(place, field, strip, out),
+            Type::Timestamp => self.values::<Timestamps>(place, field, strip, out),
+            Type::String => self.texts(place, field, strip, out),
         };
         let mut advice = String::new();
         if let Err((row, Misfit::Not(_))) = outcome {
-            let cell = &self.bytes[inside_quotes(self.bytes, self.index.span(row, place))];
+            let cell = &self.bytes[self.cell(row, place)];
             if self.styles.prove(field, place, cell) {
-                return self.parse(place, field, narrow, out);
+                return self.parse(place, field, narrow, strip, out);
             }
             advice = self.styles.advice(field, cell);
         }
@@ -77,6 +100,7 @@ impl Rows<'_> {
             Misfit::Outside => format!("expected {}", narrow.map(Narrow::expected)?),
             Misfit::NotIn(style) => format!("expected {} in the style {}", field.ty, style.name()),
         };
+        let row = self.indexed(row);
         Some((row, Fault { span: self.index.span(row, place), field: Some(place), reason }))
     }
 
@@ -84,29 +108,51 @@ impl Rows<'_> {
         &self,
         place: usize,
         field: &Field,
+        strip: &mut Strip,
         out: &mut Array,
     ) -> Result<(), (usize, Misfit)> {
         let column = out.reset::<S::Value>(field.ty);
-        column.values.resize(self.index.len(), S::Value::default());
+        column.values.resize_for_overwrite(self.len());
         let reading = self.styles.reading(field);
         // A marker such as -999 must not be taken for a value.
         let is_quick = self.markers.iter().all(|marker| reading.parse::<S>(trim(marker)).is_none());
-        let (mut strip, mut missed) = (Strip::new(), [1; STRIP]);
+        let mut missed = [1; STRIP];
         for (values, first) in column.values.chunks_mut(STRIP).zip((0..).step_by(STRIP)) {
             if is_quick {
-                let rows = first..first + values.len();
-                match self.gather(place, rows, S::WORDS, reading.style, &mut strip) {
-                    1 if S::WORDS.0 == 1 => read_quickly::<S, 1>(&strip, values, &mut missed),
-                    3 if S::WORDS.1 == 3 => read_quickly::<S, 3>(&strip, values, &mut missed),
-                    2 if S::WORDS.0 <= 2 && 2 <= S::WORDS.1 => {
-                        read_quickly::<S, 2>(&strip, values, &mut missed);
+                self.gather(place, first, strip);
+                // Numbers have quotes in all rows or in none. An exception is merely missed.
+                let filled = strip.lens().position(|len| len > 0).unwrap_or_default();
+                if reading.style.is_some() || self.bytes[strip.starts[filled] as usize] == b'"' {
+                    strip.unquote(self.bytes);
+                }
+                let (shortest, mut longest) = strip.extremes();
+                let nulls = match shortest == 0 && field.nullable {
+                    true => self.set_empty_null(strip, first, &mut column.nulls),
+                    false => &[],
+                };
+                let (mut bytes, mut respelt) = (self.bytes, None);
+                if let Some(style) = reading.style {
+                    let respelt = respelt.insert(Respelt::new());
+                    respelt.fill(style, strip.spans(0).map(|span| &self.bytes[span]));
+                    strip.set_spans(|at| respelt.span(at));
+                    (bytes, longest) = (respelt.bytes(), strip.extremes().1);
+                }
+                let fewest = (longest as usize).div_ceil(8).clamp(S::WORDS.0, S::WORDS.1);
+                for words in fewest..=S::WORDS.1 {
+                    read_quickly::<S>(words, bytes, strip, values, &mut missed);
+                    for ((value, missed), &null) in values.iter_mut().zip(&mut missed).zip(nulls) {
+                        *value = select_unpredictable(null == 0, *value, S::Value::default());
+                        *missed &= !null;
                     }
-                    _ => unreachable!("a count within `S::WORDS`"),
+                    // More words allow more spellings, though not of a cell that fits in one.
+                    if words == 1 || memchr_iter(1, &missed[..strip.rows]).count() < STRIP / 8 {
+                        break;
+                    }
                 }
             }
             for at in memchr_iter(1, &missed[..values.len()]) {
                 let row = first + at;
-                let cell = inside_quotes(self.bytes, self.index.span(row, place));
+                let cell = self.cell(row, place);
                 let value = self.value::<S>(cell, reading).map_err(|misfit| (row, misfit))?;
                 values[at] = value.unwrap_or_default();
                 if value.is_none() {
@@ -117,39 +163,28 @@ impl Rows<'_> {
         Ok(())
     }
 
-    /// Fills `strip` with some rows of a column, and gives the number of words that each has.
-    #[inline(never)]
-    fn gather(
-        &self,
-        place: usize,
-        rows: Range<usize>,
-        (fewest, most): (usize, usize),
-        style: Option<Style>,
-        strip: &mut Strip,
-    ) -> usize {
-        let (mut bytes, len) = (self.bytes, rows.len());
-        let mut respelt;
-        // Numbers have quotes in all rows or in none. One that is the exception is merely missed.
-        let is_quoted = bytes[self.index.span(rows.start, place).start] == b'"';
+    /// Fills `strip` with the cells of a column from the row `first`.
+    fn gather(&self, place: usize, first: usize, strip: &mut Strip) {
+        strip.rows = STRIP.min(self.len() - first);
+        let (starts, ends) = (&mut strip.starts[..strip.rows], &mut strip.ends[..strip.rows]);
+        let Some(picked) = self.picked else {
+            return self.index.copy_spans(place, first, starts, ends);
+        };
         let span = self.index.span_by_row(place);
-        let inside = move |at| inside_quotes(self.bytes, span(rows.start + at));
-        match (style, is_quoted) {
-            (None, true) => strip.gather(bytes, len, inside),
-            (None, false) => strip.gather(bytes, len, move |at| span(rows.start + at)),
-            (Some(style), _) => {
-                respelt = Respelt::new();
-                respelt.fill(style, (0..len).map(|at| &self.bytes[inside(at)]));
-                bytes = respelt.bytes();
-                strip.gather(bytes, len, |at| respelt.span(at));
-            }
-        }
-        let longest = vectorize(
-            #[inline(always)]
-            || strip.lens[..len].iter().fold(0, |longest, &len| len.max(longest)),
-        );
-        let count = (longest as usize).div_ceil(8).clamp(fewest, most);
-        strip.widen(bytes, len, count);
-        count
+        strip.set_spans(|at| span(picked[first + at] as usize));
+    }
+
+    /// Makes null the empty cells of a strip that starts at the row `first`, and gives its nulls.
+    fn set_empty_null<'a>(
+        &self,
+        strip: &Strip,
+        first: usize,
+        nulls: &'a mut Buffer<u8>,
+    ) -> &'a [u8] {
+        nulls.resize(self.len(), 0);
+        let nulls = &mut nulls[first..first + strip.rows];
+        nulls.iter_mut().zip(strip.lens()).for_each(|(null, len)| *null = u8::from(len == 0));
+        nulls
     }
 
     fn value<S: Spelling>(
@@ -169,23 +204,39 @@ impl Rows<'_> {
         }
     }
 
-    fn texts(&self, place: usize, field: &Field, out: &mut Array) -> Result<(), (usize, Misfit)> {
+    fn texts(
+        &self,
+        place: usize,
+        field: &Field,
+        strip: &mut Strip,
+        out: &mut Array,
+    ) -> Result<(), (usize, Misfit)> {
         let (column, strings) = out.reset_text();
-        let (text, offset, span) = (self.text, self.text_offset, self.index.span_by_row(place));
-        let (mut strip, mut unescaped) = (Strip::new(), String::new());
-        for first in (0..self.index.len()).step_by(STRIP) {
-            let len = STRIP.min(self.index.len() - first);
-            strip.gather(self.bytes, len, move |at| span(first + at));
-            let parts = strip.ends[..len]
-                .iter()
-                .zip(&strip.lens)
-                .map(|(&end, &len)| (end - len) as usize - offset..end as usize - offset);
-            if self.markers.is_empty() && strip.is_plain_text(len) {
-                let code = strings.push_parts(text, parts);
-                column.values.extend_with(len, |at| code + at as i64);
-                continue;
+        let (text, offset, mut unescaped) = (self.text, self.text_offset, String::new());
+        // A column that has doubled quotes once is likely to have more.
+        let mut is_quick = self.markers.is_empty();
+        for first in (0..self.len()).step_by(STRIP) {
+            self.gather(place, first, strip);
+            let (shortest, longest) = strip.extremes();
+            if is_quick && (shortest > 0 || field.nullable) {
+                if shortest == 0 {
+                    self.set_empty_null(strip, first, &mut column.nulls);
+                }
+                let (is_quoted, before) =
+                    (self.has_quotes && strip.unquote(self.bytes), strings.byte_len());
+                let code = match longest <= 16 {
+                    true => strings.push_parts::<16>(text, strip.spans(offset)),
+                    false => strings.push_parts::<64>(text, strip.spans(offset)),
+                };
+                if !is_quoted || memchr(b'"', &strings.bytes()[before..]).is_none() {
+                    column.values.extend_with(strip.rows, |at| code + at as i64);
+                    continue;
+                }
+                is_quick = false;
+                strings.truncate(code as usize);
+                self.gather(place, first, strip);
             }
-            for (part, row) in parts.zip(first..) {
+            for (part, row) in strip.spans(offset).zip(first..) {
                 let raw = &text[part];
                 let cell = unquote(raw, &mut unescaped);
                 if raw.is_empty() || self.is_marker(cell.as_bytes()) {
@@ -214,7 +265,7 @@ impl Rows<'_> {
         if !field.nullable {
             return Err((row, Misfit::Null));
         }
-        nulls.resize(self.index.len(), 0);
+        nulls.resize(self.len(), 0);
         nulls[row] = 1;
         Ok(())
     }
@@ -229,12 +280,36 @@ pub(super) fn is_marker(markers: &[String], cell: &[u8]) -> bool {
     markers.iter().any(|marker| trim(marker).eq_ignore_ascii_case(cell.trim_ascii()))
 }
 
+/// Whether the quick path of `S` has a use for this many words.
+const fn has_use<S: Spelling>(words: usize) -> bool {
+    S::WORDS.0 <= words && words <= S::WORDS.1
+}
+
 /// Sets `values` from `strip`, and `missed` to 1 for each that needs the full parser.
-fn read_quickly<S: Spelling, const N: usize>(
-    strip: &Strip,
+fn read_quickly<S: Spelling>(
+    words: usize,
+    bytes: &[u8],
+    strip: &mut Strip,
     values: &mut [S::Value],
     missed: &mut [u8; STRIP],
 ) {
+    match words {
+        1 if const { has_use::<S>(1) } => read_words::<S, 1>(bytes, strip, values, missed),
+        2 if const { has_use::<S>(2) } => read_words::<S, 2>(bytes, strip, values, missed),
+        3 if const { has_use::<S>(3) } => read_words::<S, 3>(bytes, strip, values, missed),
+        4 if const { has_use::<S>(4) } => read_words::<S, 4>(bytes, strip, values, missed),
+        _ => unreachable!("a count within `S::WORDS`"),
+    }
+}
+
+fn read_words<S: Spelling, const N: usize>(
+    bytes: &[u8],
+    strip: &mut Strip,
+    values: &mut [S::Value],
+    missed: &mut [u8; STRIP],
+) {
+    strip.load::<N>(bytes, S::REACH);
+    let strip = &*strip;
     vectorize(
         #[inline(always)]
         move || {
@@ -263,10 +338,15 @@ pub(super) fn unquote<'a>(raw: &'a str, scratch: &'a mut String) -> &'a str {
     let Some(inner) = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
         return raw;
     };
-    if memchr::memchr(b'"', inner.as_bytes()).is_none() {
+    let mut start = 0;
+    scratch.clear();
+    for quote in memchr_iter(b'"', inner.as_bytes()).step_by(2) {
+        scratch.push_str(&inner[start..=quote]);
+        start = inner.len().min(quote + 2);
+    }
+    if start == 0 {
         return inner;
     }
-    scratch.clear();
-    scratch.extend(inner.split_inclusive('"').step_by(2));
+    scratch.push_str(&inner[start..]);
     scratch
 }

@@ -109,6 +109,11 @@ impl Verifier {
         Some(Verifier { guess, file: file.part, markers, columns, done, all })
     }
 
+    /// Whether the column at `place` must be parsed in every row.
+    pub fn reads(&self, place: usize) -> bool {
+        self.columns.iter().any(|column| column.1 == place)
+    }
+
     /// Takes rows whose cells have all parsed, and which fill `len` of `bytes`. It gives a cell that
     /// contradicts the guess, if there is one.
     pub fn check(&self, bytes: &[u8], index: &Index, len: usize) -> Option<Fault> {

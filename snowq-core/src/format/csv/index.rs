@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd, SimdBase, dispatch, u32x8};
 use memchr::memchr2;
 
 use super::fault::Fault;
-use super::masks::{LANES, Lanes, QuoteState, is_break};
+use super::marks::{Marks, Word};
+use super::masks::{LANES, is_break};
 use super::split::Block;
+use crate::simd::prefetch;
 
 /// The fields of some rows of a [`Block`]. The rows are of one width, and are valid UTF-8.
 #[derive(Debug, Default)]
@@ -72,6 +74,19 @@ impl Index {
         (0..self.len()).map(self.span_by_row(field))
     }
 
+    /// Sets `starts` and `ends` to the spans of a field in as many rows from `first`.
+    #[inline(never)]
+    pub fn copy_spans(&self, field: usize, first: usize, starts: &mut [u32], ends: &mut [u32]) {
+        let rows = self.ends[first * self.width..].chunks_exact(self.width);
+        if field == 0 {
+            starts.copy_from_slice(&self.starts[first..][..starts.len()]);
+            return ends.iter_mut().zip(rows).for_each(|(end, row)| *end = row[0]);
+        }
+        for ((start, end), row) in starts.iter_mut().zip(ends).zip(rows) {
+            (*start, *end) = (row[field - 1] + 1, row[field]);
+        }
+    }
+
     /// Keeps at most the first `rows` rows.
     pub fn truncate(&mut self, rows: usize) {
         self.starts.truncate(rows);
@@ -79,7 +94,11 @@ impl Index {
 
     /// Indexes the row at `from`, whatever its width.
     pub fn read_header(&mut self, block: &Block, from: usize) -> Option<Fault> {
-        let stop = self.find_separators(block, from, 1);
+        let mut marks = Marks::new();
+        marks.reset(from);
+        marks.extend(&block.bytes[from..block.rows.end], block.dialect);
+        let is_open = marks.state().is_inside();
+        let stop = self.find_separators(block, &[marks], is_open, from, 1);
         self.width = self.fields.max(1);
         self.form_rows(block, from, &stop).or_else(|| self.check_text(block, from).1)
     }
@@ -98,7 +117,7 @@ impl Index {
         if width == 1 && self.read_blank_lines(block, from, limit) {
             return self.check_text(block, from);
         }
-        let stop = self.find_separators(block, from, limit);
+        let stop = self.find_separators(block, &block.marks, block.ends_inside_quotes, from, limit);
         let fault = self.form_rows(block, from, &stop);
         let fault = if width == 1 { self.add_blank_lines(block, limit).and(fault) } else { fault };
         let (text, earlier) = self.check_text(block, from);
@@ -116,46 +135,78 @@ impl Index {
     }
 
     /// Sets `ends` to the separators outside quotes, up to the end of row number `limit`.
-    fn find_separators(&mut self, block: &Block, from: usize, limit: usize) -> Stop {
-        dispatch!(Level::new(), simd => self.find_separators_with(simd, block, from, limit))
-    }
-
-    #[inline(always)]
-    fn find_separators_with<S: Simd>(
+    fn find_separators(
         &mut self,
-        simd: S,
         block: &Block,
+        marks: &[Marks],
+        ends_inside_quotes: bool,
         from: usize,
         limit: usize,
     ) -> Stop {
-        let (text, delimiter) = (&block.bytes[..block.rows.end], block.dialect.delimiter);
-        let (mut state, mut after_break) = (QuoteState::ROW_START, 1);
-        let (mut at, mut fields, mut rows, mut trailing) = (from, 0, 0, None);
-        while at < text.len() && rows < limit && trailing.is_none() {
-            let lanes = Lanes::load(simd, &text[at..]);
-            let (delimiters, breaks) = (lanes.find(delimiter), lanes.breaks());
-            let quoting = state.advance(lanes, delimiters | breaks);
-            // Only the first of several breaks ends a row, which passes over CRLF and blank lines.
-            let mut row_ends = breaks & !(breaks << 1 | after_break) & !quoting.inside;
-            let mut separators = delimiters & !quoting.inside | row_ends;
-            after_break = breaks >> 63;
-            if quoting.trailing != 0 || rows + row_ends.count_ones() as usize >= limit {
-                let wanted = through_nth(row_ends, limit - rows);
-                let wrong = quoting.trailing & wanted;
-                trailing = (wrong != 0).then(|| at + wrong.trailing_zeros() as usize);
-                separators &= wanted & through_nth(wrong, 1);
-                row_ends &= separators;
+        let trailing = marks.iter().find_map(|marks| Some(marks.origin + marks.trailing()?));
+        let trailing = trailing.filter(|&at| at < block.rows.end);
+        let (stop, mut rows) = (trailing.unwrap_or(block.rows.end), 0);
+        self.fields = 0;
+        for (at, part) in marks.iter().enumerate() {
+            let end = marks.get(at + 1).map_or(stop, |next| next.origin.min(stop));
+            let start = from.max(part.origin);
+            if start < end && rows < limit {
+                let (skipped, wanted) = (start - part.origin, limit - rows);
+                let words = &part.words(end - part.origin)[skipped / LANES..];
+                let (first, kept) = (start - skipped % LANES, u64::MAX << (skipped % LANES));
+                rows += dispatch!(Level::new(), simd => self.add(simd, &block.bytes, words, first, kept, wanted));
             }
+        }
+        // The last word may reach past the stop.
+        while let Some(&end) = self.ends[..self.fields].last().filter(|&&end| end as usize >= stop)
+        {
+            rows -= usize::from(is_break(block.bytes[end as usize]));
+            self.fields -= 1;
+        }
+        let is_all = rows < limit;
+        let is_inside_quotes = is_all && ends_inside_quotes;
+        Stop { rows, trailing: trailing.filter(|_| is_all), is_inside_quotes }
+    }
+
+    /// Adds the separators of up to `limit` rows, and counts the rows. The first of `words` is at
+    /// the offset `first`, and only its `kept` bits count.
+    #[inline(always)]
+    fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        bytes: &[u8],
+        words: &[Word],
+        first: usize,
+        mut kept: u64,
+        limit: usize,
+    ) -> usize {
+        let (mut fields, mut rows, mut ends) = (self.fields, 0, &mut self.ends[..]);
+        for (at, word) in words.iter().enumerate() {
+            let (mut separators, row_ends) = (word.separators & kept, word.row_ends & kept);
+            kept = u64::MAX;
+            // A chunk is larger than the near caches, and these bytes are about to be parsed.
+            prefetch(bytes, first + at * LANES);
+            if separators == 0 {
+                continue;
+            }
+            let before = rows;
             rows += row_ends.count_ones() as usize;
-            if self.ends.len() < fields + LANES {
-                self.ends.resize(2 * fields + LANES, 0);
+            if rows >= limit {
+                separators &= through_nth(row_ends, limit - before);
             }
-            write_offsets(separators, at as u32, &mut self.ends[fields..fields + LANES]);
+            if ends.len() < fields + LANES {
+                self.ends.resize(2 * fields + LANES, 0);
+                ends = &mut self.ends[..];
+            }
+            let out = &mut ends[fields..fields + LANES];
+            write_offsets(simd, separators, (first + at * LANES) as u32, out);
             fields += separators.count_ones() as usize;
-            at += LANES;
+            if rows >= limit {
+                break;
+            }
         }
         self.fields = fields;
-        Stop { rows, trailing, is_inside_quotes: rows < limit && state.is_inside() }
+        rows.min(limit)
     }
 
     /// Sets `starts` and `next` from `ends`, up to the first row that is malformed.
@@ -163,26 +214,27 @@ impl Index {
         let (text, width) = (&block.bytes[..block.rows.end], self.width);
         let ends = &self.ends[..self.fields];
         let ends_row = |end: &u32| is_break(text[*end as usize]);
-        // With as many rows as line ends, a break after every row leaves none for their insides.
-        let is_regular = ends.len() == stop.rows * width
-            && ends.chunks_exact(width).all(|row| ends_row(&row[width - 1]));
-        let is_whole = |row: &&[u32]| row.len() == width && ends_row(&row[width - 1]);
-        let rows = match is_regular {
-            true => stop.rows,
-            false => ends.split_inclusive(ends_row).take_while(is_whole).count(),
-        };
-
         let skip_breaks = |mut at: usize| {
             while text.get(at).is_some_and(|&byte| is_break(byte)) {
                 at += 1;
             }
             at
         };
-        let mut next = skip_breaks(from);
-        self.starts.clear();
-        self.starts.extend(ends[..rows * width].chunks_exact(width).map(|row| {
-            std::mem::replace(&mut next, skip_breaks(row[width - 1] as usize + 1)) as u32
-        }));
+        // With as many rows as line ends, a break after every row leaves none for their insides.
+        let mut rows = stop.rows;
+        self.starts.resize(rows + 1, 0);
+        self.starts[0] = skip_breaks(from) as u32;
+        if ends.len() != rows * width
+            || !usual_starts(&block.bytes, ends, width, &mut self.starts[1..])
+        {
+            let is_whole = |row: &&[u32]| row.len() == width && ends_row(&row[width - 1]);
+            rows = ends.split_inclusive(ends_row).take_while(is_whole).count();
+            for (start, row) in self.starts[1..=rows].iter_mut().zip(ends.chunks_exact(width)) {
+                *start = skip_breaks(row[width - 1] as usize + 1) as u32;
+            }
+        }
+        let next = text.len().min(self.starts[rows] as usize);
+        self.starts.truncate(rows);
         self.next = next;
 
         let rest = &ends[rows * width..];
@@ -250,6 +302,26 @@ impl Index {
     }
 }
 
+/// Sets `starts` to the offset after each row's line end, and says whether every `width`th of `ends`
+/// is a line end of one or two bytes.
+#[inline(never)]
+fn usual_starts(bytes: &[u8], ends: &[u32], width: usize, starts: &mut [u32]) -> bool {
+    static BREAKS: [u8; 256] = {
+        let mut breaks = [0; 256];
+        (breaks[b'\n' as usize], breaks[b'\r' as usize]) = (1, 1);
+        breaks
+    };
+    let mut is_usual = 1;
+    for (start, row) in starts.iter_mut().zip(ends.chunks_exact(width)) {
+        let end = row[width - 1];
+        let next = &bytes[end as usize..end as usize + 3];
+        let [first, second, third] = [0, 1, 2].map(|at| BREAKS[usize::from(next[at])]);
+        is_usual &= first & !(second & third);
+        *start = end + 1 + u32::from(second);
+    }
+    is_usual == 1
+}
+
 /// The offsets of the newlines among the line breaks that start at `from`.
 fn newlines_at(block: &Block, from: usize) -> impl Iterator<Item = u32> {
     let breaks = (from..block.rows.end).take_while(|&at| is_break(block.bytes[at]));
@@ -265,24 +337,33 @@ fn through_nth(mut bits: u64, n: usize) -> u64 {
     bits ^ bits.wrapping_sub(1)
 }
 
+/// For each byte, the places of its set bits.
+#[repr(align(32))]
+struct Places([[u32; 8]; 256]);
+
+static PLACES: Places = {
+    let (mut places, mut byte) = ([[0; 8]; 256], 0usize);
+    while byte < 256 {
+        let (mut rest, mut at) = (byte, 0);
+        while rest != 0 {
+            places[byte][at] = rest.trailing_zeros();
+            (rest, at) = (rest & (rest - 1), at + 1);
+        }
+        byte += 1;
+    }
+    Places(places)
+};
+
 /// Writes `first` plus the place of each set bit to the front of `out`, and anything after them.
+///
+/// The work is the same for any bits, so there is no branch to mispredict.
 #[inline(always)]
-fn write_offsets(mut bits: u64, first: u32, out: &mut [u32]) {
-    let count = bits.count_ones() as usize;
-    let mut write = |slots: &mut [u32]| {
-        for slot in slots {
-            *slot = first + bits.trailing_zeros();
-            bits &= bits.wrapping_sub(1);
-        }
-    };
-    // Fixed amounts of work, so that the branches follow the density alone.
-    write(&mut out[..12]);
-    if count > 12 {
-        write(&mut out[12..20]);
-        let mut at = 20;
-        while at < count {
-            write(&mut out[at..at + 11]);
-            at += 11;
-        }
+fn write_offsets<S: Simd>(simd: S, bits: u64, first: u32, out: &mut [u32]) {
+    let (mut at, mut first) = (0, u32x8::splat(simd, first));
+    for byte in bits.to_le_bytes() {
+        let places = u32x8::from_slice(simd, &PLACES.0[usize::from(byte)]);
+        (first + places).store_slice(&mut out[at..at + 8]);
+        at += u64::from(byte).count_ones() as usize;
+        first += 8;
     }
 }

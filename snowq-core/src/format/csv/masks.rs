@@ -46,19 +46,15 @@ impl<S: Simd> Lanes<S> {
     pub fn find(self, byte: u8) -> u64 {
         self.bytes.simd_eq(byte).to_bitmask()
     }
-
-    #[inline(always)]
-    pub fn breaks(self) -> u64 {
-        (self.bytes.simd_eq(b'\n') | self.bytes.simd_eq(b'\r')).to_bitmask()
-    }
 }
 
-/// What the bytes so far mean for a quote that comes next. Each field is 0 or 1.
+/// What the bytes so far mean for a quote or a line break that comes next. Each field is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct QuoteState {
     inside: u64,
     after_separator: u64,
     after_closing: u64,
+    after_break: u64,
 }
 
 /// What [`QuoteState::advance`] finds.
@@ -70,10 +66,18 @@ pub(super) struct Quoting {
 }
 
 impl QuoteState {
-    pub const ROW_START: Self = QuoteState { inside: 0, after_separator: 1, after_closing: 0 };
+    pub const ROW_START: Self =
+        QuoteState { inside: 0, after_separator: 1, after_closing: 0, after_break: 1 };
 
     pub fn is_inside(self) -> bool {
         self.inside != 0
+    }
+
+    /// Those of the `breaks` in `lanes` that do not follow another.
+    #[inline(always)]
+    pub fn first_breaks<S: Simd>(&mut self, lanes: Lanes<S>, breaks: u64) -> u64 {
+        let before = std::mem::replace(&mut self.after_break, breaks >> (lanes.len - 1) & 1);
+        breaks & !(breaks << 1 | before)
     }
 
     /// Passes over `lanes`, in which `separators` marks every delimiter and line break.
@@ -95,6 +99,7 @@ impl QuoteState {
                     inside: inside >> last & 1,
                     after_separator: (separators & !inside) >> last & 1,
                     after_closing: closing >> last & 1,
+                    ..*self
                 };
                 let trailing = after_closing & !(separators | quotes) & u64::MAX >> (63 - last);
                 return Quoting { inside, trailing };

@@ -18,6 +18,7 @@ mod infer;
 mod input;
 mod kinds;
 mod layout;
+mod marks;
 mod masks;
 mod options;
 mod scan;

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use snowq_plan::Schema;
+use snowq_plan::{Schema, Type};
 
 use super::cells::Rows;
 use super::declared::Styles;
@@ -12,10 +12,11 @@ use super::guess::Verifier;
 use super::header::Header;
 use super::index::Index;
 use super::split::{Block, Splitter};
+use super::words::Strip;
 use super::{CsvFile, RawCsv};
-use crate::Result;
-use crate::data::{Batch, Narrow};
-use crate::exec::{ExecutionContext, Extent, MorselReader, Slot};
+use crate::data::{Batch, Column, Narrow};
+use crate::exec::{ExecutionContext, Extent, MorselReader, RowFilter, Slot};
+use crate::{Error, Result};
 
 /// What the workers of one scan have in common.
 struct Shared {
@@ -29,14 +30,43 @@ struct Shared {
     verifier: Option<Verifier>,
 }
 
+impl Shared {
+    /// Parses the `wanted` ones of `columns`, and gives the first row with a cell that does not fit.
+    fn parse(
+        &self,
+        rows: &Rows<'_>,
+        strip: &mut Strip,
+        columns: &mut [Column],
+        wanted: impl Fn(usize) -> bool,
+    ) -> Option<(usize, Fault)> {
+        let columns = columns.iter_mut().enumerate().filter(|&(at, _)| wanted(at));
+        let misfits = columns.filter_map(|(at, column)| {
+            let (place, narrow) = self.positions[at];
+            rows.parse(place, &self.schema[at], narrow, strip, column.overwrite())
+        });
+        misfits.min_by_key(|(_, fault)| fault.span.start)
+    }
+}
+
+/// Why a scan ends after the rows that it has given.
+enum Stop {
+    Fault(Fault),
+    /// The filter failed.
+    Error(Error),
+}
+
 pub(super) struct CsvScan {
     shared: Arc<Shared>,
     block: Block,
     index: Index,
     /// The offset in `block` of the first row that has not been given.
     next: usize,
-    /// What is wrong with that row.
-    fault: Option<Fault>,
+    stop: Option<Stop>,
+    strip: Box<Strip>,
+    filter: Option<RowFilter>,
+    /// The rows of the index that pass the filter, and a spare for each column to pack them into.
+    passed: Vec<u32>,
+    spares: Vec<Column>,
 }
 
 impl CsvScan {
@@ -61,34 +91,74 @@ impl CsvScan {
 
     fn sharing(shared: Arc<Shared>) -> Self {
         let block = Block::new(shared.file.header.dialect);
-        CsvScan { shared, block, index: Index::default(), next: 0, fault: None }
+        CsvScan {
+            spares: vec![Column::default(); shared.schema.len()],
+            shared,
+            block,
+            index: Index::default(),
+            next: 0,
+            stop: None,
+            strip: Box::new(Strip::new()),
+            filter: None,
+            passed: Vec::new(),
+        }
     }
 
-    /// Overwrites `batch` with up to `limit` rows, and stops before the first that has a fault.
+    /// Overwrites `batch` with those of up to `limit` rows that pass the filter, and stops before
+    /// the first that has a fault.
+    ///
+    /// A column that the filter does not read has faults only in the rows that pass, however many
+    /// of the others are parsed.
     fn parse(&mut self, limit: usize, batch: &mut Batch) {
-        let Shared { file, schema, positions, .. } = &*self.shared;
-        let text_offset = self.next;
-        let (text, fault) = self.index.read(&self.block, text_offset, file.names().len(), limit);
-        (self.next, self.fault) = (self.index.next(), fault);
-        loop {
-            let (bytes, index, markers) = (&self.block.bytes[..], &self.index, &file.options.nulls);
+        let CsvScan { shared, block, index, stop, strip, filter, passed, spares, .. } = self;
+        let (file, width, text_offset) = (&shared.file, shared.schema.len(), self.next);
+        let (text, fault) = index.read(block, text_offset, file.names().len(), limit);
+        (self.next, *stop) = (index.next(), fault.map(Stop::Fault));
+        let (bytes, markers, styles) = (&block.bytes[..], &file.options.nulls, &shared.styles);
+        let has_quotes = block.has_quotes();
+        let rows = loop {
             let rows =
-                Rows { bytes, text, text_offset, index, markers, styles: &self.shared.styles };
-            let columns = batch.start(schema.len(), index.len()).iter_mut();
-            let misfits = columns.zip(schema.iter().zip(positions)).filter_map(
-                |(column, (field, &(at, narrow)))| {
-                    rows.parse(at, field, narrow, column.overwrite())
-                },
-            );
-            let Some((row, fault)) = misfits.min_by_key(|(_, fault)| fault.span.start) else {
-                if let (Some(verifier), None) = (&self.shared.verifier, &self.fault) {
-                    self.fault = verifier.check(bytes, index, self.next - text_offset);
-                }
-                return;
+                Rows { bytes, text, text_offset, has_quotes, index, picked: None, markers, styles };
+            let is_first = |at| filter.as_ref().is_none_or(|filter| filter.reads(at));
+            let columns = batch.start(width, rows.len());
+            let Some((row, fault)) = shared.parse(&rows, strip, columns, is_first) else {
+                break rows;
             };
             // The second pass gives every column the rows before the fault, and finds no other.
-            self.fault = Some(fault);
-            self.index.truncate(row);
+            *stop = Some(Stop::Fault(fault));
+            index.truncate(row);
+        };
+        if let (Some(verifier), None) = (&shared.verifier, &stop) {
+            *stop = verifier.check(bytes, rows.index, self.next - text_offset).map(Stop::Fault);
+        }
+        let Some(filter) = filter else { return };
+        if let Err(error) = filter.apply(batch) {
+            *stop = Some(Stop::Error(error));
+        }
+        let is_later = |at| !filter.reads(at);
+        let is_dense = batch.len() > rows.len() / 4 * 3;
+        if batch.is_empty()
+            || is_dense && shared.parse(&rows, strip, batch.columns_mut(), is_later).is_none()
+        {
+            return;
+        }
+        passed.clear();
+        passed.extend((0..batch.len()).map(|row| batch.physical_row(row) as u32));
+        while let Some((row, fault)) = {
+            let rows = Rows { picked: Some(passed), ..rows };
+            shared.parse(&rows, strip, batch.start(width, rows.len()), is_later)
+        } {
+            *stop = Some(Stop::Fault(fault));
+            passed.retain(|&passed| (passed as usize) < row);
+        }
+        let columns = batch.columns_mut().iter_mut().zip(spares).enumerate();
+        for (_, (column, spare)) in columns.filter(|&(at, _)| filter.reads(at)) {
+            spare.overwrite().gather(column, Some(passed));
+            std::mem::swap(column, spare);
+            if column.ty() == Type::String {
+                // The column can reuse its strings only if the spare lets go of them.
+                spare.overwrite().reset::<i64>(Type::Int64);
+            }
         }
     }
 }
@@ -106,22 +176,40 @@ impl MorselReader for CsvScan {
         Ok(Extent::new(None, rows.try_into().unwrap_or(usize::MAX)))
     }
 
+    fn take_filter(&mut self, filter: &RowFilter) -> bool {
+        let Shared { verifier, positions, .. } = &*self.shared;
+        let agrees = self.filter.is_none();
+        if agrees {
+            let filter = self.filter.insert(filter.clone());
+            for (is_read, &(place, _)) in filter.is_read.iter_mut().zip(positions) {
+                *is_read |= verifier.as_ref().is_some_and(|verifier| verifier.reads(place));
+            }
+        }
+        agrees
+    }
+
     fn fork(&self) -> Self {
-        CsvScan::sharing(self.shared.clone())
+        CsvScan { filter: self.filter.clone(), ..CsvScan::sharing(self.shared.clone()) }
     }
 
     fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
         let found = self.shared.splitter.read(morsel, &mut self.block);
-        (self.next, self.fault) = (self.block.rows.start, None);
+        (self.next, self.stop) = (self.block.rows.start, None);
         ctx.progress().advance(self.block.rows.len() as u64);
         found
     }
 
     fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
         loop {
-            if let Some(fault) = self.fault.clone() {
+            if let Some(stop) = self.stop.take() {
                 let file = &self.shared.file;
-                return Err(fault.into_error(file.input.path(), file.names(), &self.block));
+                self.next = self.block.rows.end;
+                return Err(match stop {
+                    Stop::Fault(fault) => {
+                        fault.into_error(file.input.path(), file.names(), &self.block)
+                    }
+                    Stop::Error(error) => error,
+                });
             }
             if self.next >= self.block.rows.end {
                 return Ok(false);

@@ -1,18 +1,19 @@
 //! Cuts a file into blocks of whole rows, one for each chunk of its bytes.
 //!
-//! Workers read and survey their chunks at once. Then each takes a short turn, in the order of the
+//! Workers read and mark their chunks at once. Then each takes a short turn, in the order of the
 //! chunks, to collect the unfinished row and the line count of the last and to leave its own.
 
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use fearless_simd::{Level, Simd, dispatch};
-use memchr::{memchr, memchr_iter};
+use memchr::memchr_iter;
 
 use super::fault::excerpt;
 use super::header::Header;
 use super::input::Input;
-use super::masks::{Dialect, LANES, Lanes, QuoteState, is_break};
+use super::marks::Marks;
+use super::masks::{Dialect, QuoteState, is_break};
+use crate::data::Buffer;
 use crate::{Error, Result};
 
 /// The longest row. With the largest chunk, it keeps every offset in a block within a `u32`.
@@ -21,27 +22,57 @@ pub(super) const MAX_ROW_BYTES: usize = 1 << 30;
 const PADDING: usize = 64;
 /// The room before a chunk for the start of its first row. A longer start moves the chunk.
 const HEADROOM: usize = 16 << 10;
+/// The bytes that are read at a time, few enough to be marked while they are in the cache.
+const READ_BYTES: usize = 128 << 10;
 
 /// Whole rows of a file, in memory.
 #[derive(Debug)]
 pub(super) struct Block {
     /// Invariant: unless `rows` is empty, it has [`PADDING`] bytes on each side.
-    pub bytes: Vec<u8>,
+    pub bytes: Buffer<u8>,
     /// Starts at the start of a line, and ends with a line break.
     pub rows: Range<usize>,
     pub dialect: Dialect,
+    /// The marks of what earlier chunks left of the first row, and those of the chunk.
+    pub marks: [Marks; 2],
+    /// Whether the last row has a quote that is never closed.
+    pub ends_inside_quotes: bool,
     first_line: u64,
 }
 
 impl Block {
     pub fn new(dialect: Dialect) -> Self {
-        Block { bytes: Vec::new(), rows: 0..0, dialect, first_line: 1 }
+        let (bytes, marks) = (Buffer::new(), [Marks::new(), Marks::new()]);
+        Block { bytes, rows: 0..0, dialect, marks, ends_inside_quotes: false, first_line: 1 }
     }
 
-    /// A block of `text`, which is the start of a file.
+    /// A block of `text`, which is the start of a file. It has no marks, so only a header is read.
     pub fn of(text: &[u8], dialect: Dialect) -> Self {
-        let bytes = [&[0; PADDING], text, &[dialect.newline], &[0; PADDING]].concat();
-        Block { bytes, rows: PADDING..PADDING + text.len() + 1, dialect, first_line: 1 }
+        let mut block = Block { rows: PADDING..PADDING + text.len() + 1, ..Block::new(dialect) };
+        for part in [&[0; PADDING], text, &[dialect.newline], &[0; PADDING]] {
+            block.bytes.extend_from_slice(part);
+        }
+        block
+    }
+
+    /// Puts `start` before the chunk, as the start of the first row.
+    fn prepend(&mut self, start: &[u8]) {
+        if start.len() + PADDING > HEADROOM {
+            let (rest, end) = (HEADROOM..self.rows.end + PADDING, self.rows.end);
+            let chunk = PADDING + start.len();
+            self.bytes.resize(self.bytes.len().max(chunk + rest.len()), 0);
+            self.bytes.copy_within(rest, chunk);
+            (self.rows, self.marks[1].origin) = (chunk..end - HEADROOM + chunk, chunk);
+        }
+        self.rows.start -= start.len();
+        self.bytes[self.rows.start..][..start.len()].copy_from_slice(start);
+        self.marks[0].reset(self.rows.start);
+        self.marks[0].extend(start, self.dialect);
+    }
+
+    /// False only if no field is in quotes.
+    pub fn has_quotes(&self) -> bool {
+        self.marks.iter().any(Marks::has_quotes)
     }
 
     /// The line of the file that holds the byte at `offset`.
@@ -124,16 +155,9 @@ impl Splitter {
         let Some(left @ 1..) = self.data_len().checked_sub(skipped) else { return Ok(false) };
         let turn = Turn(self, chunk);
         let len = left.min(self.chunk_size as u64) as usize;
-        if block.bytes.len() < HEADROOM + len + 1 + PADDING {
-            block.bytes = vec![0; HEADROOM + len + 1 + PADDING];
-        }
-        let read =
-            self.input.read(self.data.start + skipped, &mut block.bytes[HEADROOM..][..len])?;
-        let text = &block.bytes[HEADROOM..][..read];
-
-        // Most line breaks end a row. The turn checks that for the first, and surveys again if not.
-        let head = memchr(self.dialect.newline, text).map_or(read, |at| at + 1);
-        let mut body = survey(&text[head..], self.dialect, QuoteState::ROW_START);
+        let is_last = len as u64 == left;
+        let read = self.fill(block, self.data.start + skipped, len, is_last)?;
+        let (text, marks) = (&block.bytes[HEADROOM..][..read], &mut block.marks[1]);
 
         let handover = self.handover.lock().unwrap_or_else(PoisonError::into_inner);
         let mut handover = (self.turn_ended)
@@ -142,14 +166,11 @@ impl Splitter {
         if handover.turn != chunk {
             return Err(Error::Execution(format!("chunk {chunk} of a CSV file is out of turn")));
         }
-        let first = survey(&text[..head], self.dialect, handover.state);
-        if first.state != QuoteState::ROW_START {
-            body = survey(&text[head..], self.dialect, first.state);
-        }
-        handover.state = body.state;
-        handover.line += first.lines + body.lines;
-        let is_last = len as u64 == left;
-        let end = body.rows_end.map(|end| head + end).or(first.rows_end);
+        marks.correct(text, self.dialect, handover.state);
+        handover.state = marks.state();
+        handover.line += marks.lines();
+        block.ends_inside_quotes = is_last && marks.state().is_inside();
+        let end = if is_last { Some(read) } else { marks.rows_end(text, self.dialect.newline) };
         if read < len {
             let reason = "the file became shorter while it was being read";
             return Err(self.error(handover.line, &[], reason));
@@ -159,7 +180,7 @@ impl Splitter {
             return Err(self.error(handover.unfinished_line, &handover.unfinished, reason));
         }
         handover.turn += 1;
-        let Some(end) = (if is_last { Some(len) } else { end }) else {
+        let Some(end) = end else {
             handover.unfinished.extend_from_slice(text);
             return Ok(true);
         };
@@ -170,56 +191,33 @@ impl Splitter {
         drop((handover, turn));
 
         block.rows = HEADROOM..HEADROOM + end;
-        if !is_break(block.bytes[block.rows.end - 1]) {
-            block.bytes[block.rows.end] = self.dialect.newline;
-            block.rows.end += 1;
-        }
-        prepend(block, start);
+        block.prepend(&start);
         Ok(true)
+    }
+
+    /// Reads and marks `len` bytes, and a line break if the file lacks its last. Gives their number.
+    fn fill(&self, block: &mut Block, offset: u64, len: usize, is_last: bool) -> Result<usize> {
+        block.bytes.resize(block.bytes.len().max(HEADROOM + len + 1 + PADDING), 0);
+        let (text, marks, mut read) = (&mut block.bytes[HEADROOM..], &mut block.marks[1], 0);
+        marks.reset(HEADROOM);
+        while read < len {
+            let end = len.min(read + READ_BYTES);
+            read += self.input.read(offset + read as u64, &mut text[read..end])?;
+            marks.extend(&text[..read], self.dialect);
+            if read < end {
+                return Ok(read);
+            }
+        }
+        if is_last && !is_break(text[len - 1]) {
+            text[len] = self.dialect.newline;
+            read += 1;
+            marks.extend(&text[..read], self.dialect);
+        }
+        Ok(read)
     }
 
     fn error(&self, line: u64, text: &[u8], reason: &str) -> Error {
         let (path, text) = (self.input.path().to_owned(), excerpt(text));
         Error::Csv { path, line, column: None, text, reason: reason.to_owned() }
     }
-}
-
-fn prepend(block: &mut Block, mut start: Vec<u8>) {
-    if start.len() + PADDING <= HEADROOM {
-        block.rows.start -= start.len();
-        return block.bytes[block.rows.start..HEADROOM].copy_from_slice(&start);
-    }
-    start.splice(..0, [0; PADDING]);
-    start.extend_from_slice(&block.bytes[HEADROOM..block.rows.end + PADDING]);
-    block.rows = PADDING..start.len() - PADDING;
-    block.bytes = start;
-}
-
-/// What a turn needs to know about some text.
-struct Survey {
-    lines: u64,
-    /// The offset after the last newline that is outside quotes.
-    rows_end: Option<usize>,
-    state: QuoteState,
-}
-
-fn survey(text: &[u8], dialect: Dialect, state: QuoteState) -> Survey {
-    dispatch!(Level::new(), simd => survey_with(simd, text, dialect, state))
-}
-
-#[inline(always)]
-fn survey_with<S: Simd>(simd: S, text: &[u8], dialect: Dialect, mut state: QuoteState) -> Survey {
-    let (mut lines, mut last) = (0, (0, 0));
-    let mut at = 0;
-    while at < text.len() {
-        let lanes = Lanes::load(simd, &text[at..]);
-        let newlines = lanes.find(dialect.newline);
-        let quoting = state.advance(lanes, lanes.find(dialect.delimiter) | lanes.breaks());
-        let row_ends = newlines & !quoting.inside;
-        lines += u64::from(newlines.count_ones());
-        last = std::hint::select_unpredictable(row_ends != 0, (at, row_ends), last);
-        at += LANES;
-    }
-    let rows_end = last.1.checked_ilog2().map(|bit| last.0 + bit as usize + 1);
-    Survey { lines, rows_end, state }
 }

@@ -2,44 +2,85 @@
 
 use std::ops::Range;
 
+use crate::simd::vectorize;
+
 /// The rows that are gathered at a time. Their words stay in the nearest cache.
 pub(super) const STRIP: usize = 256;
 /// The most words of a cell.
-pub(super) const MAX_WORDS: usize = 3;
+pub(super) const MAX_WORDS: usize = 4;
 
 /// The cells of one column in some rows, with one array for each part of a [`Words`].
 pub(super) struct Strip {
+    /// The number of cells.
+    pub rows: usize,
+    pub starts: [u32; STRIP],
     pub ends: [u32; STRIP],
-    pub lens: [u32; STRIP],
     pub words: [[u64; STRIP]; MAX_WORDS],
 }
 
 impl Strip {
     pub fn new() -> Self {
-        Strip { ends: [0; STRIP], lens: [0; STRIP], words: [[0; STRIP]; MAX_WORDS] }
+        Strip { rows: 0, starts: [0; STRIP], ends: [0; STRIP], words: [[0; STRIP]; MAX_WORDS] }
     }
 
-    /// Takes `cell(0)` to `cell(rows - 1)` of `bytes`, each with its last word.
-    #[inline(never)]
-    pub fn gather(&mut self, bytes: &[u8], rows: usize, cell: impl Fn(usize) -> Range<usize>) {
-        for row in 0..rows.min(STRIP) {
-            let Range { start, end } = cell(row);
-            (self.ends[row], self.lens[row]) = (end as u32, end.wrapping_sub(start) as u32);
-            self.words[0][row] = word_at(bytes, (end as u32).wrapping_sub(8));
+    /// The length of each cell.
+    #[inline(always)]
+    pub fn lens(&self) -> impl Iterator<Item = u32> {
+        self.starts[..self.rows].iter().zip(&self.ends).map(|(start, end)| end - start)
+    }
+
+    /// The bytes of each cell, counted from `offset`.
+    #[inline(always)]
+    pub fn spans(&self, offset: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+        let cells = self.starts[..self.rows].iter().zip(&self.ends);
+        cells.map(move |(&start, &end)| start as usize - offset..end as usize - offset)
+    }
+
+    /// Sets the bytes of each cell.
+    #[inline(always)]
+    pub fn set_spans(&mut self, span: impl Fn(usize) -> Range<usize>) {
+        for (at, (start, end)) in
+            self.starts[..self.rows].iter_mut().zip(&mut self.ends).enumerate()
+        {
+            let span = span(at);
+            (*start, *end) = (span.start as u32, span.end as u32);
         }
     }
 
-    /// Whether each of the first `rows` cells is there, and does not end in a quote.
-    pub fn is_plain_text(&self, rows: usize) -> bool {
-        let cells = self.lens[..rows].iter().zip(&self.words[0]);
-        cells.fold(true, |plain, (&len, &last)| plain & (len > 0) & ((last >> 56) as u8 != b'"'))
+    /// The lengths of the shortest cell and of the longest.
+    pub fn extremes(&self) -> (u32, u32) {
+        vectorize(
+            #[inline(always)]
+            || self.lens().fold((u32::MAX, 0), |(min, max), len| (min.min(len), max.max(len))),
+        )
     }
 
-    /// Adds the words before the last, to make `count` for each of the first `rows` cells.
-    pub fn widen(&mut self, bytes: &[u8], rows: usize, count: usize) {
-        for (words, back) in self.words[1..count].iter_mut().zip([16, 24]) {
-            for (word, end) in words.iter_mut().zip(&self.ends[..rows]) {
-                *word = word_at(bytes, end.wrapping_sub(back));
+    /// Leaves out the quotes around each cell, and says whether there are any. The index has
+    /// checked that a cell which opens a quote ends with one.
+    #[inline(never)]
+    pub fn unquote(&mut self, bytes: &[u8]) -> bool {
+        let is_quoted = |start: u32| bytes[start as usize] == b'"';
+        let Some(first) = self.starts[..self.rows].iter().position(|&start| is_quoted(start))
+        else {
+            return false;
+        };
+        for (start, end) in self.starts[first..self.rows].iter_mut().zip(&mut self.ends[first..]) {
+            let quotes = u32::from(is_quoted(*start));
+            (*start, *end) = (*start + quotes, *end - quotes);
+        }
+        true
+    }
+
+    /// Loads `N` words for each cell: its last, or those that end `reach` bytes after its start.
+    #[inline(never)]
+    pub fn load<const N: usize>(&mut self, bytes: &[u8], reach: Option<u32>) {
+        let (anchors, reach) = reach.map_or((&self.ends, 0), |reach| (&self.starts, reach));
+        let shift = reach.wrapping_sub(8 * N as u32);
+        for (row, anchor) in anchors[..self.rows].iter().enumerate() {
+            let start = anchor.wrapping_add(shift) as usize;
+            let words = bytes[start..start + 8 * N].as_chunks().0;
+            for back in 0..N {
+                self.words[back][row] = word(&words[N - 1 - back]);
             }
         }
     }
@@ -48,14 +89,9 @@ impl Strip {
     pub fn get<const N: usize>(&self, row: usize) -> Words<N> {
         Words {
             words: std::array::from_fn(|back| self.words[back][row]),
-            len: self.lens[row].into(),
+            len: (self.ends[row] - self.starts[row]).into(),
         }
     }
-}
-
-#[inline(always)]
-fn word_at(bytes: &[u8], at: u32) -> u64 {
-    word(bytes[at as usize..at as usize + 8].try_into().expect("eight bytes"))
 }
 
 /// The `8 * N` bytes up to the end of a cell, which may be shorter or longer than that.
@@ -97,15 +133,6 @@ impl<const N: usize> Words<N> {
         }
         let is_negative = first & 0xff == u64::from(b'-');
         (Words { len: self.len - i64::from(is_negative), ..self }, is_negative)
-    }
-
-    /// The cell without a last byte that is `byte`.
-    #[inline(always)]
-    pub fn strip_suffix(self, byte: u8) -> Self {
-        let found = self.words[0] >> 56 == u64::from(byte);
-        let shifted = |back| self.word(back) << 8 | self.word(back + 1) >> 56;
-        let words = std::array::from_fn(|back| if found { shifted(back) } else { self.word(back) });
-        Words { words, len: self.len - i64::from(found) }
     }
 
     /// The part of a [`word`](Self::word) that is inside the cell, after zeros.
