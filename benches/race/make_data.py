@@ -144,7 +144,9 @@ def shapes(n: int, rng: Generator) -> Tables:
     rows, marks = max(n // 16, 1), [" "] * 28 + [", ", ", ", ' "so" ', ".\n"]
     letters = rng.integers(ord("a"), ord("z") + 1, (5000, 9), dtype=np.uint8)
     words = [bytes(word[: rng.integers(2, 10)]).decode() + rng.choice(marks) for word in letters]
-    phrases = pl.Series(["".join(words[i] for i in row) for row in rng.integers(0, 5000, (50_000, 12))])
+    phrases = pl.Series(
+        ["".join(words[i] for i in row) for row in rng.integers(0, 5000, (50_000, 12))]
+    )
     parts = [phrases.gather(rng.integers(0, len(phrases), rows)) for _ in range(9)]
     lengths = pl.Series(rng.integers(100, 700, rows))
     columns = {

@@ -138,25 +138,26 @@ pub(super) fn unify(mut builders: Vec<ColumnBuilder>, limit: usize) -> Vec<Vec<C
 
 /// The sorted distinct strings of `parts`, and for each part the new code of each old one.
 fn merge(parts: &[&Strings], limit: usize) -> Option<(Strings, Vec<Vec<u32>>)> {
-    let mut entries: Vec<(&str, u32, u32)> = Vec::new();
-    for (strings, part) in parts.iter().zip(0..) {
-        entries.extend(strings.iter().zip(0..).skip(1).map(|(text, code)| (text, part, code)));
+    let (mut all, mut interner, mut merged) = (Strings::new(), Interner::default(), Vec::new());
+    for part in parts {
+        let mut codes = Vec::from_iter(0..part.count() as i64);
+        interner.intern_all(&mut all, part, &mut codes);
+        if all.count() > limit {
+            return None;
+        }
+        merged.push(codes);
     }
     // Most comparisons end at the first bytes, without a look at the strings.
-    entries.sort_by_cached_key(|&(text, ..)| {
+    let entry = |code: i64| {
         let mut front = [0; 16];
-        front.iter_mut().zip(text.bytes()).for_each(|(slot, byte)| *slot = byte);
-        (u128::from_be_bytes(front), text)
-    });
-    let runs = || entries.chunk_by(|a, b| a.0 == b.0);
-    if runs().count() >= limit {
-        return None;
-    }
-    let mut recodings: Vec<Vec<u32>> = parts.iter().map(|part| vec![0; part.count()]).collect();
-    for (run, new) in runs().zip(1..) {
-        for &(_, part, old) in run {
-            recodings[part as usize][old as usize] = new;
-        }
-    }
-    Some((Strings::dictionary(runs().map(|run| run[0].0)), recodings))
+        front.iter_mut().zip(all.get(code).bytes()).for_each(|(slot, byte)| *slot = byte);
+        (u128::from_be_bytes(front), code)
+    };
+    let mut sorted = Vec::from_iter((1..all.count() as i64).map(entry));
+    sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| all.get(a.1).cmp(all.get(b.1))));
+    let mut ranks = vec![0; all.count()];
+    sorted.iter().zip(1..).for_each(|(&(_, code), rank)| ranks[code as usize] = rank);
+    let recoding = |codes: Vec<i64>| codes.iter().map(|&code| ranks[code as usize]).collect();
+    let dictionary = Strings::dictionary(sorted.iter().map(|&(_, code)| all.get(code)));
+    Some((dictionary, merged.into_iter().map(recoding).collect()))
 }
