@@ -139,7 +139,8 @@ def h2o_joins(n: int, rng: Generator) -> Tables:
 def shapes(n: int, rng: Generator) -> Tables:
     """Files that are hard on a CSV reader: all quotes, long text, and 500 columns."""
     _, ticks = next(trades(max(n // 5 * 2, 1), rng))
-    yield "quoted", ticks
+    # Polars takes a column with `""` for text.
+    yield "quoted", ticks.drop_nulls()
 
     rows, marks = max(n // 16, 1), [" "] * 28 + [", ", ", ", ' "so" ', ".\n"]
     letters = rng.integers(ord("a"), ord("z") + 1, (5000, 9), dtype=np.uint8)
