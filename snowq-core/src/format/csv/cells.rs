@@ -9,7 +9,9 @@ use snowq_plan::{Field, Type};
 use super::Style;
 use super::declared::{Reading, Styles};
 use super::fault::Fault;
+use super::guess::Verifier;
 use super::index::Index;
+use super::kinds::{kind, type_of};
 use super::style::Respelt;
 use super::values::{Bools, Dates, Doubles, Ints, Nulls, Spelling, Timestamps};
 use super::words::{STRIP, Strip};
@@ -34,6 +36,7 @@ pub(super) struct Rows<'a> {
     /// What means null in every column.
     pub markers: &'a [String],
     pub styles: &'a Styles,
+    pub verifier: Option<&'a Verifier>,
 }
 
 /// Why a cell has no place in its column.
@@ -42,6 +45,8 @@ enum Misfit {
     Not(&'static str),
     Outside,
     NotIn(Style),
+    /// It would change the type that the column is guessed to have.
+    Contradiction,
 }
 
 impl Rows<'_> {
@@ -98,6 +103,9 @@ impl Rows<'_> {
                 format!("expected {}{advice}", narrow.map_or(expected.into(), Narrow::expected))
             }
             Misfit::Outside => format!("expected {}", narrow.map(Narrow::expected)?),
+            Misfit::Contradiction => {
+                format!("the first rows suggest {}, but the cell is not", field.ty)
+            }
             Misfit::NotIn(style) => format!("expected {} in the style {}", field.ty, style.name()),
         };
         let row = self.indexed(row);
@@ -116,7 +124,8 @@ impl Rows<'_> {
         let reading = self.styles.reading(field);
         // A marker such as -999 must not be taken for a value.
         let is_quick = self.markers.iter().all(|marker| reading.parse::<S>(trim(marker)).is_none());
-        let mut missed = [1; STRIP];
+        let (mut missed, guessed) =
+            ([1; STRIP], self.verifier.and_then(|guess| guess.kinds(place)));
         for (values, first) in column.values.chunks_mut(STRIP).zip((0..).step_by(STRIP)) {
             if is_quick {
                 self.gather(place, first, strip);
@@ -139,7 +148,7 @@ impl Rows<'_> {
                 }
                 let fewest = (longest as usize).div_ceil(8).clamp(S::WORDS.0, S::WORDS.1);
                 for words in fewest..=S::WORDS.1 {
-                    read_quickly::<S>(words, bytes, strip, values, &mut missed);
+                    read_quickly::<S>(words, guessed.is_some(), bytes, strip, values, &mut missed);
                     for ((value, missed), &null) in values.iter_mut().zip(&mut missed).zip(nulls) {
                         *value = select_unpredictable(null == 0, *value, S::Value::default());
                         *missed &= !null;
@@ -153,6 +162,12 @@ impl Rows<'_> {
             for at in memchr_iter(1, &missed[..values.len()]) {
                 let row = first + at;
                 let cell = self.cell(row, place);
+                let contradicts = |kinds| {
+                    type_of(kinds | kind(&self.bytes[cell.clone()], self.markers)) != field.ty
+                };
+                if guessed.is_some_and(contradicts) {
+                    return Err((row, Misfit::Contradiction));
+                }
                 let value = self.value::<S>(cell, reading).map_err(|misfit| (row, misfit))?;
                 values[at] = value.unwrap_or_default();
                 if value.is_none() {
@@ -288,21 +303,31 @@ const fn has_use<S: Spelling>(words: usize) -> bool {
 /// Sets `values` from `strip`, and `missed` to 1 for each that needs the full parser.
 fn read_quickly<S: Spelling>(
     words: usize,
+    is_guessed: bool,
     bytes: &[u8],
     strip: &mut Strip,
     values: &mut [S::Value],
     missed: &mut [u8; STRIP],
 ) {
     match words {
-        1 if const { has_use::<S>(1) } => read_words::<S, 1>(bytes, strip, values, missed),
-        2 if const { has_use::<S>(2) } => read_words::<S, 2>(bytes, strip, values, missed),
-        3 if const { has_use::<S>(3) } => read_words::<S, 3>(bytes, strip, values, missed),
-        4 if const { has_use::<S>(4) } => read_words::<S, 4>(bytes, strip, values, missed),
+        1 if const { has_use::<S>(1) } => {
+            read_words::<S, 1>(is_guessed, bytes, strip, values, missed)
+        }
+        2 if const { has_use::<S>(2) } => {
+            read_words::<S, 2>(is_guessed, bytes, strip, values, missed)
+        }
+        3 if const { has_use::<S>(3) } => {
+            read_words::<S, 3>(is_guessed, bytes, strip, values, missed)
+        }
+        4 if const { has_use::<S>(4) } => {
+            read_words::<S, 4>(is_guessed, bytes, strip, values, missed)
+        }
         _ => unreachable!("a count within `S::WORDS`"),
     }
 }
 
 fn read_words<S: Spelling, const N: usize>(
+    is_guessed: bool,
     bytes: &[u8],
     strip: &mut Strip,
     values: &mut [S::Value],
@@ -316,6 +341,9 @@ fn read_words<S: Spelling, const N: usize>(
             for row in 0..values.len().min(STRIP) {
                 let (value, is_read) = S::quick::<N>(strip.get(row));
                 (values[row], missed[row]) = (value, u8::from(!is_read));
+            }
+            for row in 0..if is_guessed { values.len().min(STRIP) } else { 0 } {
+                missed[row] |= u8::from(S::may_lose::<N>(strip.get(row), values[row]));
             }
         },
     );

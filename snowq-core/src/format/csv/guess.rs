@@ -3,26 +3,17 @@
 //! A cell that parses as its column's type nearly always has a kind of that type, so a scan looks
 //! again only at the odd ones. Whatever no scan has read to its end is surveyed afterwards.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x32};
 use snowq_plan::Type;
 
-use super::cells::inside_quotes;
-use super::fault::Fault;
-use super::index::Index;
 use super::infer::Inference;
-use super::kinds::{Kinds, kind, type_of};
+use super::kinds::{Kinds, type_of};
 use super::survey::{CHUNK_BYTES, is_settled};
 use super::{CsvFile, RawCsv};
 use crate::Result;
 use crate::exec::ExecutionContext;
-
-/// The bytes from the start of a cell that tell whether it is usual.
-const WINDOW: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct Guess {
@@ -89,102 +80,34 @@ impl CsvFile {
 pub(super) struct Verifier {
     guess: Arc<Guess>,
     file: usize,
-    markers: Vec<String>,
-    /// Each guessed column that the scan parses plainly, and its place.
-    columns: Vec<(usize, usize)>,
+    /// At the place of each guessed column that the scan parses plainly, that column.
+    columns: Vec<Option<usize>>,
     /// The bytes of rows that have fitted, and those of the file.
     done: AtomicU64,
     all: u64,
 }
 
 impl Verifier {
-    /// The verifier of a scan of these `columns`, which has this many bytes of rows to read.
-    pub fn new(file: &CsvFile, columns: &[usize], all: u64) -> Option<Verifier> {
-        let (guess, options) = (file.guess.clone()?, file.options());
-        let is_guessed =
-            |&&at: &&usize| file.guesses(at) && !options.styles.contains_key(&file.schema[at].name);
-        let columns =
-            columns.iter().filter(is_guessed).map(|&at| (at, file.positions[at])).collect();
-        let (markers, done) = (options.nulls.clone(), AtomicU64::new(0));
-        Some(Verifier { guess, file: file.part, markers, columns, done, all })
-    }
-
-    /// Whether the column at `place` must be parsed in every row.
-    pub fn reads(&self, place: usize) -> bool {
-        self.columns.iter().any(|column| column.1 == place)
-    }
-
-    /// Takes rows whose cells have all parsed, and which fill `len` of `bytes`. It gives a cell that
-    /// contradicts the guess, if there is one.
-    pub fn check(&self, bytes: &[u8], index: &Index, len: usize) -> Option<Fault> {
-        for &(column, place) in &self.columns {
-            let kinds = self.guess.inference.kinds[column];
-            let ty = type_of(kinds);
-            let contradicts = |span: &Range<usize>| {
-                let cell = &bytes[inside_quotes(bytes, span.clone())];
-                type_of(kinds | kind(cell, &self.markers)) != ty
-            };
-            let span = dispatch!(Level::new(), simd => match ty {
-                Type::Int64 | Type::Double => {
-                    let most_digits = if ty == Type::Int64 { 19 } else { f64::DIGITS };
-                    first_odd(bytes, index, place, contradicts, #[inline(always)] |text, len| {
-                        is_usual_number(simd, text, len, most_digits)
-                    })
-                }
-                Type::Date | Type::Timestamp => first_odd(bytes, index, place, contradicts, is_usual_time),
-                _ => None,
-            });
-            if let Some(span) = span {
-                let reason =
-                    format!("the cell would lose something as {ty}, which the first rows suggest");
-                return Some(Fault { span, field: Some(place), reason });
-            }
+    /// The verifier of a scan of `scanned` columns, which has this many bytes of rows to read.
+    pub fn new(file: &CsvFile, scanned: &[usize], all: u64) -> Option<Verifier> {
+        let (guess, mut columns) = (file.guess.clone()?, vec![None; file.raw.names().len()]);
+        let is_plain = |at: usize| !file.options().styles.contains_key(&file.schema[at].name);
+        for &at in scanned.iter().filter(|&&at| file.guesses(at) && is_plain(at)) {
+            columns[file.positions[at]] = Some(at);
         }
+        Some(Verifier { guess, file: file.part, columns, done: AtomicU64::new(0), all })
+    }
+
+    /// The kinds that the column at `place` is guessed from. The scan must parse all its cells.
+    pub fn kinds(&self, place: usize) -> Option<Kinds> {
+        self.columns[place].map(|column| self.guess.inference.kinds[column])
+    }
+
+    /// Notes that rows of this many bytes have fitted.
+    pub fn advance(&self, len: usize) {
         if self.done.fetch_add(len as u64, Relaxed) + len as u64 >= self.all {
             let verified = &self.guess.verified[self.file];
-            self.columns.iter().for_each(|&(column, _)| verified[column].store(true, Relaxed));
-        }
-        None
-    }
-}
-
-/// The first cell at `place` that is not usual and `contradicts`.
-#[inline(always)]
-fn first_odd(
-    bytes: &[u8],
-    index: &Index,
-    place: usize,
-    contradicts: impl Fn(&Range<usize>) -> bool,
-    is_usual: impl Fn(&[u8; WINDOW], usize) -> bool,
-) -> Option<Range<usize>> {
-    let span_of = index.span_by_row(place);
-    for row in 0..index.len() {
-        let cell = inside_quotes(bytes, span_of(row));
-        let len = cell.end.wrapping_sub(cell.start);
-        let is_usual =
-            bytes[cell.start..].first_chunk().is_some_and(|text| (len == 0) | is_usual(text, len));
-        if !is_usual && contradicts(&span_of(row)) {
-            return Some(span_of(row));
+            self.columns.iter().flatten().for_each(|&at| verified[at].store(true, Relaxed));
         }
     }
-    None
-}
-
-/// Whether a number of `len` bytes, which has parsed, surely has no sign, zero or digit to lose.
-#[inline(always)]
-fn is_usual_number<S: Simd>(simd: S, text: &[u8; WINDOW], len: usize, most_digits: u32) -> bool {
-    let digits = (u8x32::from_slice(simd, text) - b'0').simd_lt(10).to_bitmask();
-    let (sign, end) = (usize::from(text[0] == b'-'), 1u64 << (len % WINDOW));
-    let others = (!digits & (end - 1)) >> sign;
-    let whole = (others | end >> sign).trailing_zeros();
-    // One other character is a point, or an exponent that has no sign and so cannot vanish.
-    let is_plain = (len < WINDOW) & (others & others.wrapping_sub(1) == 0);
-    is_plain & (whole.wrapping_sub(1) < most_digits) & ((text[sign] != b'0') | (whole == 1))
-}
-
-/// The same for a date or a timestamp, which may be a leap second or too late for a Timestamp.
-#[inline(always)]
-fn is_usual_time(text: &[u8; WINDOW], len: usize) -> bool {
-    let has_form = text[0].is_ascii_digit() & (text[4] == b'-') & (text[7] == b'-');
-    has_form & (text[0] < b'9') & ((len == 10) | (len >= 19) & (text[17] < b'6'))
 }

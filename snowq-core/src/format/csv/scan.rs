@@ -115,10 +115,19 @@ impl CsvScan {
         let (text, fault) = index.read(block, text_offset, file.names().len(), limit);
         (self.next, *stop) = (index.next(), fault.map(Stop::Fault));
         let (bytes, markers, styles) = (&block.bytes[..], &file.options.nulls, &shared.styles);
-        let has_quotes = block.has_quotes();
+        let (has_quotes, verifier) = (block.has_quotes(), shared.verifier.as_ref());
         let rows = loop {
-            let rows =
-                Rows { bytes, text, text_offset, has_quotes, index, picked: None, markers, styles };
+            let rows = Rows {
+                bytes,
+                text,
+                text_offset,
+                has_quotes,
+                index,
+                picked: None,
+                markers,
+                styles,
+                verifier,
+            };
             let is_first = |at| filter.as_ref().is_none_or(|filter| filter.reads(at));
             let columns = batch.start(width, rows.len());
             let Some((row, fault)) = shared.parse(&rows, strip, columns, is_first) else {
@@ -128,8 +137,8 @@ impl CsvScan {
             *stop = Some(Stop::Fault(fault));
             index.truncate(row);
         };
-        if let (Some(verifier), None) = (&shared.verifier, &stop) {
-            *stop = verifier.check(bytes, rows.index, self.next - text_offset).map(Stop::Fault);
+        if let (Some(verifier), None) = (verifier, &stop) {
+            verifier.advance(self.next - text_offset);
         }
         let Some(filter) = filter else { return };
         if let Err(error) = filter.apply(batch) {
@@ -182,7 +191,8 @@ impl MorselReader for CsvScan {
         if agrees {
             let filter = self.filter.insert(filter.clone());
             for (is_read, &(place, _)) in filter.is_read.iter_mut().zip(positions) {
-                *is_read |= verifier.as_ref().is_some_and(|verifier| verifier.reads(place));
+                *is_read |=
+                    verifier.as_ref().is_some_and(|verifier| verifier.kinds(place).is_some());
             }
         }
         agrees

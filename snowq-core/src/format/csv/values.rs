@@ -26,6 +26,12 @@ pub(super) trait Spelling {
     ///
     /// It has no branches, so that a loop over cells becomes vector code.
     fn quick<const N: usize>(cell: Words<N>) -> (Self::Value, bool);
+
+    /// Whether a cell that `quick` has read as `value` might lose something, as `007` does.
+    #[inline(always)]
+    fn may_lose<const N: usize>(_cell: Words<N>, _value: Self::Value) -> bool {
+        false
+    }
 }
 
 pub(super) struct Nulls;
@@ -77,6 +83,11 @@ impl Spelling for Ints {
     }
 
     #[inline(always)]
+    fn may_lose<const N: usize>(cell: Words<N>, _: i64) -> bool {
+        cell.unsigned().0.has_leading_zero()
+    }
+
+    #[inline(always)]
     fn quick<const N: usize>(signed: Words<N>) -> (i64, bool) {
         let (cell, is_negative) = signed.unsigned();
         let (mut magnitude, mut wrong) = (0u64, 0);
@@ -100,6 +111,11 @@ impl Spelling for Doubles {
         let value: f64 = fast_float2::parse(cell).ok()?;
         let overflows = value.is_infinite() && cell.iter().any(u8::is_ascii_digit);
         (!overflows).then_some(value)
+    }
+
+    #[inline(always)]
+    fn may_lose<const N: usize>(cell: Words<N>, value: f64) -> bool {
+        cell.unsigned().0.has_leading_zero() | (value.abs() >= 1e15)
     }
 
     /// Reads up to 16 characters with a point, if any, among the last eight. With a point, the

@@ -123,15 +123,27 @@ impl<const N: usize> Words<N> {
         if back < N && shift < 64 { u64::MAX << shift } else { 0 }
     }
 
+    /// The byte that is `skipped` bytes into the cell.
+    #[inline(always)]
+    fn byte(self, skipped: i64) -> u64 {
+        let mut found = 0;
+        for back in 0..N {
+            let shift = (64 * (back as i64 + 1) - 8 * (self.len - skipped)) as u64;
+            found |= if shift < 64 { self.words[back] >> shift } else { 0 };
+        }
+        found & 0xff
+    }
+
+    /// Whether a number starts with a zero that neither is all of it nor stands before its point.
+    #[inline(always)]
+    pub fn has_leading_zero(self) -> bool {
+        (self.byte(0) == u64::from(b'0')) & (self.len > 1) & (self.byte(1) != u64::from(b'.'))
+    }
+
     /// The cell without a leading `-`, and whether it has one.
     #[inline(always)]
     pub fn unsigned(self) -> (Self, bool) {
-        let mut first = 0;
-        for back in 0..N {
-            let shift = (64 * (back as i64 + 1) - 8 * self.len) as u64;
-            first |= if shift < 64 { self.words[back] >> shift } else { 0 };
-        }
-        let is_negative = first & 0xff == u64::from(b'-');
+        let is_negative = self.byte(0) == u64::from(b'-');
         (Words { len: self.len - i64::from(is_negative), ..self }, is_negative)
     }
 
