@@ -139,3 +139,35 @@ fn a_file_that_fitted_the_guess_need_not_fit_what_another_widens_it_to() {
     let query = ["query", "t.filter(row == \"last\").select(x)", "--table", "t=*.csv"];
     assert_eq!(folder.run(&query).unwrap().0, "x\n9007199254740993\n");
 }
+
+#[test]
+fn a_style_that_one_file_proves_holds_for_the_others_that_allow_it() {
+    let files = [("a.csv", "x;\n1.234;\n1,5;\n"), ("b.csv", "x\n1.234\n"), ("c.csv", "x\n1.5\n")];
+    let query = ["query", "t", "--table", "t=*.csv", "--schema", "x:double"];
+    assert_eq!(Folder::with(&files).run(&query).unwrap().0, "x\n1234.0\n1.5\n1234.0\n1.5\n");
+}
+
+#[test]
+fn a_late_decimal_comma_is_not_hidden_by_a_filter_or_a_limit() {
+    let run = |early: &str, query: &str| {
+        let text = format!("k;x\n{}1;1.234\n2;1,5\n", early.repeat(ROWS));
+        Folder::with(&[("t.csv", &text)]).run(&["query", query, "t.csv", "--schema", "x:double"])
+    };
+    assert_eq!(run("1;1.234\n", "t.select(x).limit(1)").unwrap().0, "x\n1234.0\n");
+    assert!(
+        run("1;7\n", "t.filter(k == 1).aggregate(m = max(x))").unwrap_err().contains("--style")
+    );
+}
+
+#[test]
+fn plain_cells_and_addresses_prove_no_style() {
+    let run = |text, flags: &[&str]| {
+        Folder::with(&[("t.csv", text)])
+            .run(&[&["query", "t.limit(1)", "t.csv"], flags].concat())
+            .unwrap()
+            .0
+    };
+    assert_eq!(run("x\n1.234\n9007199254740993\n", &[]), "x\n1.234\n");
+    assert_eq!(run("x\n1.234\n9007199254740993\n", &["--schema", "x:double"]), "x\n1.234\n");
+    assert_eq!(run("x\n192.168.100.200\n10.100.100.100\n", &[]), "x\n192.168.100.200\n");
+}

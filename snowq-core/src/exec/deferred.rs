@@ -2,7 +2,7 @@
 
 use snowq_plan::Schema;
 
-use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot};
+use super::{BoxedOperator, ExecutionContext, Extent, Operator, RowFilter, Slot};
 use crate::data::{Batch, DynTable, Facts};
 use crate::eval::Restriction;
 use crate::{Error, Result};
@@ -106,6 +106,10 @@ impl Operator for Deferred {
         if let Some(started) = &mut self.started {
             started.restrict(ctx, restriction);
         }
+    }
+
+    fn take_filter(&mut self, filter: &RowFilter) -> bool {
+        self.started.as_mut().is_some_and(|started| started.take_filter(filter))
     }
 
     fn fork(&self) -> Option<BoxedOperator> {

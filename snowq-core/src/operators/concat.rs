@@ -6,7 +6,7 @@ use snowq_plan::{Plan, Schema};
 
 use crate::data::{Batch, Bounds, Facts};
 use crate::eval::Restriction;
-use crate::exec::{BoxedOperator, Deferred, ExecutionContext, Extent, Operator};
+use crate::exec::{BoxedOperator, Deferred, ExecutionContext, Extent, Operator, RowFilter};
 use crate::registry::BuildContext;
 use crate::{Error, Result};
 
@@ -122,6 +122,10 @@ impl Operator for Concat {
 
     fn restrict(&mut self, ctx: &ExecutionContext, restriction: Restriction) {
         self.inputs.iter_mut().for_each(|input| input.restrict(ctx, restriction.clone()));
+    }
+
+    fn take_filter(&mut self, filter: &RowFilter) -> bool {
+        self.inputs.iter_mut().all(|input| input.take_filter(filter))
     }
 
     fn fork(&self) -> Option<BoxedOperator> {

@@ -21,6 +21,7 @@ pub(super) struct Styles {
     file: RawCsv,
     /// The columns that can have a style and whose types are not guessed, by name.
     declared: BTreeMap<String, OnceLock<Option<Style>>>,
+    doubtful: Vec<usize>,
 }
 
 /// How the cells of one column are read.
@@ -42,24 +43,52 @@ impl Reading {
 }
 
 impl Styles {
-    /// The styles of these `columns` of one file.
-    pub fn new(file: &CsvFile, columns: &[usize]) -> Styles {
-        let (mut declared, mut glanced, mut doubts) = (BTreeMap::new(), Vec::new(), Vec::new());
-        for &column in columns.iter().filter(|&&column| !file.guesses(column)) {
-            let Field { name, ty, .. } = &file.schema[column];
-            if !Style::of(*ty).is_empty() {
-                declared.insert(name.clone(), OnceLock::new());
-                if !file.options().styles.contains_key(name) {
-                    glanced.push(name);
-                    doubts.push(Doubt::declared(file.positions[column], *ty, Aim::Glance));
+    /// The styles of these `columns` in each of a table's `files`. A file that proves no style takes
+    /// one that the others prove, if its cells allow just one of those.
+    pub fn of_files(files: &[CsvFile], columns: &[usize]) -> Vec<Styles> {
+        let table = &files[0];
+        let can_have =
+            |&at: &usize| !table.guesses(at) && !Style::of(table.schema[at].ty).is_empty();
+        let columns = Vec::from_iter(columns.iter().copied().filter(can_have));
+        let name = |at: usize| table.schema[at].name.clone();
+        let is_unknown = |&at: &usize| !table.options().styles.contains_key(&name(at));
+        let glanced = Vec::from_iter(columns.iter().copied().filter(is_unknown));
+        let glance = |file: &CsvFile| {
+            let doubt =
+                |&at: &usize| Doubt::declared(file.positions[at], file.schema[at].ty, Aim::Glance);
+            let mut doubts = Vec::from_iter(glanced.iter().map(doubt));
+            look(&file.raw, &mut doubts);
+            doubts
+        };
+        let doubts = Vec::from_iter(files.iter().map(glance));
+        let proofs = |at: usize| {
+            let is_proved =
+                |&style: &Style| doubts.iter().any(|file| file[at].proved() == Some(style));
+            Vec::from_iter(Style::ALL.into_iter().filter(is_proved))
+        };
+        let proofs = Vec::from_iter((0..glanced.len()).map(proofs));
+        let of_file = |(file, doubts): (&CsvFile, &Vec<Doubt>)| {
+            let mut declared =
+                BTreeMap::from_iter(columns.iter().map(|&at| (name(at), OnceLock::new())));
+            let mut doubtful = Vec::new();
+            for ((&at, doubt), proofs) in glanced.iter().zip(doubts).zip(&proofs) {
+                let allowed =
+                    Vec::from_iter(proofs.iter().copied().filter(|&style| doubt.allows(style)));
+                match (doubt.proved(), &allowed[..]) {
+                    (Some(style), _) | (None, &[style]) => {
+                        _ = declared.insert(name(at), Some(style).into())
+                    }
+                    _ => doubtful.extend(doubt.may_change().then_some(doubt.place)),
                 }
             }
-        }
-        look(&file.raw, &mut doubts);
-        for (name, style) in glanced.into_iter().zip(doubts.iter().map(Doubt::proved)) {
-            declared.extend(style.map(|_| (name.clone(), style.into())));
-        }
-        Styles { file: file.raw.clone(), declared }
+            Styles { file: file.raw.clone(), declared, doubtful }
+        };
+        files.iter().zip(&doubts).map(of_file).collect()
+    }
+
+    /// Whether a cell at `place`, even in a row that is not wanted, could show that others are misread.
+    pub fn is_doubtful(&self, place: usize) -> bool {
+        self.doubtful.contains(&place)
     }
 
     /// How `field` is read, as far as is known now.

@@ -3,6 +3,7 @@
 //! A column takes a [`Style`] only if every cell fits that one and no other. Ordinary text fits
 //! none from its first cell, so this pass usually ends within the first rows.
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -31,6 +32,8 @@ pub(super) enum Aim {
     Style,
     /// The style that its first cells prove, unless they are plain.
     Glance,
+    /// None: a glance has found them plain.
+    Met,
 }
 
 /// What the cells so far say about one column.
@@ -48,6 +51,8 @@ pub(super) struct Doubt {
     /// The first cells that are not null, and those of them that are not text in some spelling.
     values: usize,
     typed: usize,
+    /// Whether each of those first cells is like `10.100.100.100`, which also spells a number.
+    are_addresses: bool,
     /// The first cell that made the column text, as a note.
     first_text: Option<String>,
 }
@@ -85,7 +90,18 @@ impl Doubt {
     fn new(place: usize, aim: Aim, ty: Type, styles: &[Style]) -> Doubt {
         let styles = styles.iter().map(|&style| (style, 0)).collect();
         let (given, first_text) = (None, None);
-        Doubt { place, aim, ty, given, styles, plain: 0, values: 0, typed: 0, first_text }
+        Doubt {
+            place,
+            aim,
+            ty,
+            given,
+            styles,
+            plain: 0,
+            values: 0,
+            typed: 0,
+            are_addresses: true,
+            first_text,
+        }
     }
 
     /// The doubt about a column whose plain type is `ty`, if there is one.
@@ -107,7 +123,17 @@ impl Doubt {
 
     /// The one style that fits the cells so far, if they are not plain.
     pub fn proved(&self) -> Option<Style> {
-        self.only().filter(|_| !is_typed(self.plain)).map(|(style, _)| style)
+        self.only().filter(|_| self.plain & TEXT != 0).map(|(style, _)| style)
+    }
+
+    /// Whether `style` fits the cells so far.
+    pub fn allows(&self, style: Style) -> bool {
+        self.styles.iter().any(|&(fitting, _)| fitting == style)
+    }
+
+    /// Whether a later decimal comma would change the value of a plain cell such as `1.234`.
+    pub fn may_change(&self) -> bool {
+        self.ty == Type::Double && self.allows(Style::DecimalComma)
     }
 
     /// Whether a cell such as `1.234` has been seen, whose value depends on the style.
@@ -131,7 +157,8 @@ impl Doubt {
             Aim::Type if self.styles.is_empty() => {
                 self.ty == Type::String && self.first_text.is_none()
             }
-            Aim::Glance if self.styles.len() == 1 => is_typed(self.plain),
+            Aim::Glance if self.styles.len() == 1 => self.plain & TEXT == 0,
+            Aim::Met => false,
             _ => !self.styles.is_empty(),
         }
     }
@@ -158,6 +185,8 @@ impl Doubt {
         if is_sampled {
             let fits = |style| kind_in(style, cell, room).is_some_and(is_typed);
             self.values += 1;
+            self.are_addresses &=
+                str::from_utf8(cell).is_ok_and(|cell| cell.parse::<Ipv4Addr>().is_ok());
             let is_value = is_typed(plain) || Style::ALL.into_iter().any(fits);
             self.typed += usize::from(is_value || near_miss(cell).is_some());
         }
@@ -209,6 +238,8 @@ impl Doubt {
                 "a point is read as a decimal point; if it divides thousands, use {}",
                 option(style)
             )))),
+            // Cells that are each plain prove no style, even if no one type holds them all.
+            (Some(_), _) if self.plain & TEXT == 0 || self.are_addresses => plain(None),
             (Some((style, kinds)), _) => {
                 let ty = type_of(kinds);
                 let note = about(&format!("read as {ty} in the style {}", style.name()));
@@ -257,8 +288,10 @@ pub(super) fn examine(file: &RawCsv, ctx: &ExecutionContext, doubts: &mut [Doubt
                 None => show(file, block, doubts)?,
             }
         }
-        for doubt in doubts.iter_mut().filter(|it| it.aim == Aim::Glance && is_typed(it.plain)) {
-            doubt.styles.clear();
+        for doubt in doubts.iter_mut().filter(|it| it.aim == Aim::Glance && it.plain & TEXT == 0) {
+            if !(doubt.may_change() && doubt.has_plain_fraction()) {
+                doubt.aim = Aim::Met;
+            }
         }
         if !is_glance {
             blocks.resize_with(ctx.threads(), || Block::new(file.header.dialect));

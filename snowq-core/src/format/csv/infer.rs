@@ -86,11 +86,15 @@ pub(super) struct Inference {
 
 impl Inference {
     pub fn new(table: RawCsv, given: impl Fn(&str) -> Option<Type>) -> Result<Self> {
-        let names = table.distinct_names();
+        let mut names = table.distinct_names();
+        let is_trimmed = differ_in_trailing_delimiters(&table)?;
+        let width =
+            |part: &RawCsv| if is_trimmed { part.header.named_width() } else { part.names().len() };
+        names.truncate(width(&table));
         let every_place = |part: RawCsv| {
             let places = part.places(&names)?;
             let taken = HashSet::<&usize>::from_iter(places.iter());
-            match (0..part.names().len()).find(|place| !taken.contains(place)) {
+            match (0..width(&part)).find(|place| !taken.contains(place)) {
                 None => Ok(places),
                 Some(extra) => Err(Error::Schema(format!(
                     "{} has a column {:?} that {} lacks; the files of one table need the same columns",
@@ -155,4 +159,20 @@ impl Inference {
         let fields = names.into_iter().zip(types).map(|(name, ty)| Field::nullable(name, ty));
         Ok(CsvFile::new(table, Schema::new(fields), places))
     }
+}
+
+/// Whether the files of `table` end in different numbers of columns that have no name and no value.
+fn differ_in_trailing_delimiters(table: &RawCsv) -> Result<bool> {
+    let unnamed = |part: &RawCsv| part.names().len() - part.header.named_width();
+    if table.parts().all(|part| unnamed(&part) == unnamed(table)) {
+        return Ok(false);
+    }
+    for part in table.parts() {
+        let (named, mut kinds) = (part.header.named_width(), vec![0; part.names().len()]);
+        kinds[..named].fill(TEXT);
+        if Survey::run(&part, &ExecutionContext::new(), &kinds, usize::MAX)? != kinds {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

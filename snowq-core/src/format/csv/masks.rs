@@ -1,6 +1,6 @@
 //! The meaning of 64 bytes at a time, as one bit for each.
 //!
-//! This is the one place that knows which bytes are inside quotes.
+//! Once the dialect is known, this alone decides which bytes are inside quotes.
 
 use fearless_simd::{Simd, SimdBase, SimdMask, u8x64};
 

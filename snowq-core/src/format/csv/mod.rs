@@ -280,14 +280,17 @@ impl Scannable for CsvFile {
     }
 
     fn scan(self: Arc<Self>, columns: &[usize]) -> Result<BoxedOperator> {
-        let scan = |(part, raw): (usize, RawCsv)| {
+        let file = |(part, raw): (usize, RawCsv)| {
             let CsvFile { schema, places, guess, .. } = &*self;
             let (schema, positions, places, guess) =
                 (schema.clone(), places[part].clone(), places.clone(), guess.clone());
-            let file = CsvFile { raw, schema, positions, places, part, guess, ..*self };
-            Ok(SourceOperator::boxed(scan::CsvScan::new(&file, columns)?))
+            CsvFile { raw, schema, positions, places, part, guess, ..*self }
         };
-        let mut scans = self.raw.parts().enumerate().map(scan).collect::<Result<Vec<_>>>()?;
+        let files = Vec::from_iter(self.raw.parts().enumerate().map(file));
+        let scan =
+            |(file, styles)| scan::CsvScan::new(file, columns, styles).map(SourceOperator::boxed);
+        let scans = files.iter().zip(declared::Styles::of_files(&files, columns)).map(scan);
+        let mut scans = scans.collect::<Result<Vec<_>>>()?;
         Ok(if scans.len() == 1 {
             scans.remove(0)
         } else {

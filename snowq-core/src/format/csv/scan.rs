@@ -70,7 +70,7 @@ pub(super) struct CsvScan {
 }
 
 impl CsvScan {
-    pub fn new(file: &CsvFile, columns: &[usize]) -> Result<Self> {
+    pub fn new(file: &CsvFile, columns: &[usize], styles: Styles) -> Result<Self> {
         let RawCsv { input, header, options, .. } = &file.raw;
         let (header_now, row_bytes) = Header::read(input, options)?;
         if header_now != **header {
@@ -82,7 +82,7 @@ impl CsvScan {
             file: file.raw.clone(),
             schema: file.schema.pick(columns),
             positions: columns.iter().map(place).collect(),
-            styles: Styles::new(file, columns),
+            styles,
             verifier: Verifier::new(file, columns, splitter.data_len()),
             splitter,
             row_bytes,
@@ -186,13 +186,13 @@ impl MorselReader for CsvScan {
     }
 
     fn take_filter(&mut self, filter: &RowFilter) -> bool {
-        let Shared { verifier, positions, .. } = &*self.shared;
+        let Shared { verifier, positions, styles, .. } = &*self.shared;
         let agrees = self.filter.is_none();
         if agrees {
             let filter = self.filter.insert(filter.clone());
             for (is_read, &(place, _)) in filter.is_read.iter_mut().zip(positions) {
-                *is_read |=
-                    verifier.as_ref().is_some_and(|verifier| verifier.kinds(place).is_some());
+                *is_read |= styles.is_doubtful(place)
+                    || verifier.as_ref().is_some_and(|verifier| verifier.kinds(place).is_some());
             }
         }
         agrees

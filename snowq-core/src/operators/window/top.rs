@@ -20,7 +20,8 @@ use crate::simd;
 
 /// Past this many winners in a partition, noting the best costs more than sorting.
 const MOST_WINNERS: i64 = 512;
-/// A worker notes at most this many values. Partitions that come after those keep all their rows.
+/// A worker notes at most this many values, and no more than the input has rows. Partitions that
+/// come after those keep all their rows.
 const MOST_VALUES: usize = 1 << 25;
 
 /// Gives each partition of one worker a small number.
@@ -74,6 +75,7 @@ impl<K: Keys> Numbering for Hashed<K> {
 struct Best {
     scores: Buffer<i64>,
     count: usize,
+    most_values: usize,
     is_dense: bool,
     /// 1 if a row that ties with the greatest loses, since it comes later, else 0.
     margin: i64,
@@ -85,7 +87,7 @@ struct Best {
 
 impl Best {
     fn grow(&mut self, partitions: usize) {
-        self.scores.resize(partitions.min(MOST_VALUES / self.count) * self.count, i64::MAX);
+        self.scores.resize(partitions.min(self.most_values / self.count) * self.count, i64::MAX);
         self.limits.resize(partitions, i64::MAX);
     }
 
@@ -267,7 +269,8 @@ pub(super) fn candidates(
         is_prefix: schema[key.column].ty == Type::String && facts[key.column].dictionary.is_none(),
     });
     let is_exact = window.order.len() < 2 && order.as_ref().is_none_or(|order| !order.is_prefix);
-    let slots = layout.slots().filter(|slots| slots * count <= rows.min(MOST_VALUES));
+    let most_values = rows.clamp(count, MOST_VALUES);
+    let slots = layout.slots().filter(|slots| slots * count <= most_values);
     let worker = |_| Worker {
         numbering: match (slots, layout.bits()) {
             (Some(slots), _) => Box::new(Direct(slots)),
@@ -278,6 +281,7 @@ pub(super) fn candidates(
         best: Best {
             scores: Buffer::new(),
             count,
+            most_values,
             is_dense: rank == Rank::Dense,
             margin: (is_exact && rank == Rank::RowNumber).into(),
             limits: Buffer::new(),
