@@ -72,7 +72,7 @@ impl<T: Copy> Buffer<T> {
         let least = CACHE_LINE.div_ceil(size_of::<T>());
         let capacity = self.len.saturating_add(more).max(self.capacity * 2).max(least);
         let layout = Self::layout(capacity);
-        // SAFETY: the layout is not empty, since neither `T` nor `capacity` is.
+        // SAFETY: a cache line is a whole number of words.
         let start = unsafe { allocate(layout) };
         let mut grown = Buffer { start: start.cast(), len: 0, capacity, written: 0 };
         grown.extend_from_slice(self);
@@ -214,32 +214,30 @@ macro_rules! atomic {
 }
 atomic!(u32: AtomicU32, u64: AtomicU64);
 
-/// The layout with room to align `layout` by hand, if it asks for a cache line. An allocator's own
-/// aligned path passes by its caches, which costs a small query a tenth of its time.
-fn padded(layout: Layout) -> Option<Layout> {
-    (layout.align() == CACHE_LINE).then(|| Layout::array::<u8>(layout.size() + CACHE_LINE).ok())?
+/// The layout with room to align `layout` by hand. An allocator's own aligned path passes by its
+/// caches: a small query pays a tenth of its time for that, and a large one gets fresh pages each time.
+fn padded(layout: Layout) -> Layout {
+    let size = layout.size().saturating_add(layout.align());
+    Layout::from_size_align(size, align_of::<usize>()).expect("capacity overflow")
 }
 
-/// Memory that fits `layout`. If it is [`padded`], the byte before it says how much comes first.
+/// Memory that fits `layout`. The word before it says how many bytes of padding come first.
 ///
 /// # Safety
-/// `layout` is not empty.
+/// `layout` is aligned to at least a word.
 unsafe fn allocate(layout: Layout) -> NonNull<u8> {
-    let padded = padded(layout);
-    // SAFETY: neither layout is empty.
-    let Some(base) = NonNull::new(unsafe { alloc::alloc(padded.unwrap_or(layout)) }) else {
+    // SAFETY: a padded layout is not empty.
+    let Some(base) = NonNull::new(unsafe { alloc::alloc(padded(layout)) }) else {
         alloc::handle_alloc_error(layout)
     };
-    if padded.is_none() {
-        advise(base, layout, true);
-        return base;
-    }
-    let skipped = CACHE_LINE - base.addr().get() % CACHE_LINE;
-    // SAFETY: from 1 to `CACHE_LINE` bytes are skipped, and the padding has room for them.
-    unsafe {
-        base.add(skipped - 1).write(skipped as u8);
+    let skipped = layout.align() - base.addr().get() % layout.align();
+    // SAFETY: whole words are skipped, at least one and at most the padding.
+    let start = unsafe {
+        base.add(skipped).cast::<usize>().sub(1).write(skipped);
         base.add(skipped)
-    }
+    };
+    advise(start, layout, true);
+    start
 }
 
 /// Gives memory back.
@@ -251,11 +249,8 @@ unsafe fn free(start: NonNull<u8>, layout: Layout) {
     advise(start, layout, false);
     // SAFETY: these are the address and the layout that `allocate` had from the allocator.
     unsafe {
-        match padded(layout) {
-            Some(padded) => alloc::dealloc(start.sub(start.sub(1).read().into()).as_ptr(), padded),
-            None => alloc::dealloc(start.as_ptr(), layout),
-        }
-    }
+        alloc::dealloc(start.sub(start.cast::<usize>().sub(1).read()).as_ptr(), padded(layout))
+    };
 }
 
 /// Asks the system to put a large allocation on huge pages, or to stop.
