@@ -1,7 +1,7 @@
 //! Reading and writing CSV.
 //!
 //! ```text
-//! input ─> header ─> split ─────────> index ────────────> cells ─────────> scan
+//! input ─> header ─> split, marks ──> index ────────────> cells ─────────> scan
 //! bytes    names,    whole rows, one  where each field    values, one      batches, then
 //!          dialect   chunk a morsel   of a batch ends     column at a time the first error
 //! ```
