@@ -159,7 +159,7 @@ def shapes(n: int, rng: Generator) -> Tables:
     yield "reviews", pl.DataFrame(columns)
 
     rows = max(n // 100, 1)
-    kinds = [
+    kinds: list[Callable[[], object]] = [
         lambda: labels("k%02d", 20, rng.integers(0, 20, rows)),
         lambda: rng.integers(0, 100, rows),
         lambda: rng.integers(0, 1_000_000, rows),

@@ -13,8 +13,8 @@ ROOT = HERE.parent.parent
 SUITES = sorted(path.stem for path in (HERE / "suites").glob("*.toml"))
 
 # One of: `load`, the name of a table to read from CSV; `write`, the name of a table to write in
-# `format`, which is csv or jsonl; or `snowq` and `sql`. A key that names a peer holds SQL that suits
-# it better.
+# `format`, which is csv or jsonl; or `snowq` and `sql`. A key that names a peer holds SQL that
+# suits it better.
 Query = dict[str, str]
 
 

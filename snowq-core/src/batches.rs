@@ -17,6 +17,7 @@ pub struct Batches<T = Batch> {
     ctx: ExecutionContext,
     /// `None` once it is closed.
     operator: Option<ReadAhead>,
+    has_ended: bool,
     schema: Schema,
     batch: Batch,
     give: fn(&Schema, &Batch) -> T,
@@ -30,6 +31,7 @@ impl Batches {
             schema: operator.schema().clone(),
             operator: Some(ReadAhead::new(operator)),
             batch: Batch::default(),
+            has_ended: false,
             give: |_, batch| batch.clone(),
         })
     }
@@ -37,7 +39,14 @@ impl Batches {
     /// The same batches, each turned into a `T`.
     pub(crate) fn giving<T>(mut self, give: fn(&Schema, &Batch) -> T) -> Batches<T> {
         let (ctx, schema) = (self.ctx.clone(), self.schema.clone());
-        Batches { ctx, operator: self.operator.take(), schema, batch: Batch::default(), give }
+        Batches {
+            ctx,
+            operator: self.operator.take(),
+            schema,
+            batch: Batch::default(),
+            has_ended: self.has_ended,
+            give,
+        }
     }
 }
 
@@ -52,17 +61,19 @@ impl<T> Iterator for Batches<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
-        // A panic drops the operator, so a caller that catches one gets no rows from after the gap.
-        let mut operator = self.operator.take()?;
+        // A panic leaves this set, so a caller that catches one gets no rows from after the gap.
+        if std::mem::replace(&mut self.has_ended, true) {
+            return None;
+        }
         loop {
-            match operator.next(&self.ctx, &mut self.batch, usize::MAX) {
+            match self.operator.as_mut()?.next(&self.ctx, &mut self.batch, usize::MAX) {
                 Ok(true) if self.batch.is_empty() => {}
                 Ok(true) => {
-                    self.operator = Some(operator);
+                    self.has_ended = false;
                     return Some(Ok((self.give)(&self.schema, &self.batch)));
                 }
                 end => {
-                    operator.close(&self.ctx);
+                    self.operator.take()?.close(&self.ctx);
                     return end.err().map(Err);
                 }
             }
