@@ -36,8 +36,14 @@ pub use snowq_core::format::csv::{CsvOptions, Style};
 pub use snowq_core::registry::Registry;
 #[cfg(feature = "json")]
 pub use snowq_core::stored;
+#[cfg(feature = "arrow")]
+pub use snowq_core::typed::Ipc;
+#[cfg(feature = "json")]
+pub use snowq_core::typed::Jsonl;
+#[cfg(feature = "parquet")]
+pub use snowq_core::typed::Parquet;
 pub use snowq_core::typed::{Csv, Query, Rows, Schema, Source, Table};
-pub use snowq_core::{Batches, DynQuery, DynSource, Error, Place, Result, Scannable};
+pub use snowq_core::{Batches, DynQuery, DynSource, Error, Place, Position, Result, Scannable};
 pub use snowq_core::{data, exec, format, registry};
 pub use snowq_macros::{Schema, query};
 pub use snowq_plan as plan;

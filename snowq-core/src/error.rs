@@ -40,6 +40,23 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// A Parquet, Arrow or JSON Lines file is damaged, or lacks the columns or the values that its
+    /// schema calls for.
+    #[error(
+        "{}{position}{}: {reason}",
+        path.display(),
+        column.as_ref().map(|name| format!(", column {name:?}")).unwrap_or_default()
+    )]
+    Data {
+        /// The file.
+        path: PathBuf,
+        /// Where in it.
+        position: Position,
+        /// The name of the column.
+        column: Option<String>,
+        /// What is wrong.
+        reason: String,
+    },
     /// A query that was given at run time has a mistake in it.
     #[error("{place}{diagnostic}")]
     Query {
@@ -61,6 +78,28 @@ pub enum Error {
     /// The engine cannot run as it was set up.
     #[error("{0}")]
     Execution(String),
+}
+
+/// Where a fault is in a file. `Display` gives what follows the path in a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// In no one row.
+    Whole,
+    /// In this row, counted from 1.
+    Row(u64),
+    /// On this line, counted from 1.
+    Line(u64),
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Position::Whole => Ok(()),
+            Position::Row(row) => write!(f, ", row {row}"),
+            Position::Line(line) => write!(f, ", line {line}"),
+        }
+    }
 }
 
 /// Where a mistake is in a query. `Display` gives the start of a message.

@@ -18,7 +18,7 @@ pub mod stored;
 pub mod typed;
 
 pub use batches::Batches;
-pub use error::{Error, Place, Result};
+pub use error::{Error, Place, Position, Result};
 #[doc(hidden)]
 pub use eval::List;
 pub use query::{DynQuery, DynSource};

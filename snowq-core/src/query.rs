@@ -36,6 +36,12 @@ impl From<crate::format::csv::CsvFile> for DynSource {
     }
 }
 
+impl From<crate::format::DataFile> for DynSource {
+    fn from(file: crate::format::DataFile) -> Self {
+        DynSource::Scannable(Arc::new(file))
+    }
+}
+
 impl From<DynTable> for DynSource {
     fn from(table: DynTable) -> Self {
         DynSource::Scannable(Arc::new(table))

@@ -1,34 +1,48 @@
 //! Plans that are stored as JSON, and the files that they record.
 
 use std::io;
+use std::path::Path;
 
 use snowq_plan::definition::Name;
-use snowq_plan::{Diagnostic, Location, json};
+use snowq_plan::{Diagnostic, Location, Schema, json};
 
 use crate::format::csv::{CsvFile, CsvOptions, Interface, RawCsv};
+use crate::format::{DataFile, FileFormat, RawDataFile};
 use crate::registry::Registry;
 use crate::{DynQuery, DynSource, Error, Place, Result, Scannable};
 
 /// The path that stands for standard input.
 pub const STANDARD_INPUT: &str = "-";
 
-const CSV: &str = "csv";
-
 /// What a plan must hold to read `file` the same way again, as the table `name`.
 pub fn record(name: &str, file: &CsvFile) -> Result<json::Table> {
-    let refuse =
-        |reason| Error::Io { path: file.path().to_owned(), source: io::Error::other(reason) };
-    let path = file.path().to_str().ok_or_else(|| refuse("a plan needs a path that is UTF-8"))?;
+    let mut table = table(name, file.path(), FileFormat::Csv, file.schema())?;
     let Ok(serde_json::Value::Object(options)) = serde_json::to_value(file.fixed_options()) else {
-        return Err(refuse("the options have no JSON form"));
+        return Err(refusal(file.path(), "the options have no JSON form"));
     };
+    table.options = options;
+    Ok(table)
+}
+
+/// As [`record`], for a file in another format. Columns that cannot be read are left out.
+pub fn record_data(name: &str, file: &DataFile) -> Result<json::Table> {
+    let fields = file.schema().iter().filter(|field| file.unreadable(&field.name).is_none());
+    table(name, file.path(), file.format(), &Schema::new(Vec::from_iter(fields.cloned())))
+}
+
+fn table(name: &str, path: &Path, format: FileFormat, columns: &Schema) -> Result<json::Table> {
+    let text = path.to_str().ok_or_else(|| refusal(path, "a plan needs a path that is UTF-8"))?;
     Ok(json::Table {
         name: Name { text: name.to_owned(), location: Location::default() },
-        path: path.to_owned(),
-        format: CSV.to_owned(),
-        options,
-        columns: file.schema().clone(),
+        path: text.to_owned(),
+        format: format.name().to_owned(),
+        options: serde_json::Map::new(),
+        columns: columns.clone(),
     })
+}
+
+fn refusal(path: &Path, reason: &str) -> Error {
+    Error::Io { path: path.to_owned(), source: io::Error::other(reason) }
 }
 
 /// Opens the file that `table` records. A relative path starts at the current directory.
@@ -37,11 +51,22 @@ pub fn open(table: &json::Table) -> Result<DynSource> {
         diagnostic: Diagnostic::new(table.name.location, message),
         place: Place::Json(format!("{}.{field}", table.json_path())),
     };
-    if table.format != CSV {
-        return Err(mistake(
-            "format",
-            format!("the format {:?} is unknown; use {CSV:?}", table.format),
-        ));
+    let Some(format) = FileFormat::ALL.into_iter().find(|known| known.name() == table.format)
+    else {
+        let known = FileFormat::ALL.map(FileFormat::name).join(", ");
+        let message = format!("the format {:?} is unknown; use one of {known}", table.format);
+        return Err(mistake("format", message));
+    };
+    if format != FileFormat::Csv {
+        if let Some(option) = table.options.keys().next() {
+            let message = format!("the format {:?} has no option {option:?}", table.format);
+            return Err(mistake("options", message));
+        }
+        let file = match table.path.as_str() {
+            STANDARD_INPUT => RawDataFile::spool(STANDARD_INPUT, io::stdin(), format)?,
+            path => RawDataFile::open(path, format)?,
+        };
+        return Ok(file.with_schema(table.columns.clone())?.into());
     }
     let options = serde_path_to_error::deserialize(&table.options).map_err(|error| {
         mistake(&format!("options.{}", error.path()), error.inner().to_string())

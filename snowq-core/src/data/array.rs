@@ -121,6 +121,15 @@ impl Array {
         each_stored!(&mut self.stored, column => &mut column.nulls)
     }
 
+    /// Makes zero the value of each null row.
+    pub(crate) fn zero_nulls(&mut self) {
+        each_stored!(&mut self.stored, column => {
+            for (value, _) in column.values.iter_mut().zip(&*column.nulls).filter(|(_, null)| **null != 0) {
+                *value = Default::default();
+            }
+        });
+    }
+
     /// Appends a row to an array in working form. A value of another type is taken as null.
     pub fn push(&mut self, value: &Value) {
         let value = if value.ty() == self.ty { value } else { &Value::Null };

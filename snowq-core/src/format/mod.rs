@@ -1,18 +1,28 @@
 //! Files and text: how tables are read, written and shown.
 
+mod any_file;
 #[cfg(feature = "arrow")]
 pub mod arrow;
 mod cell_text;
 pub mod csv;
+#[cfg_attr(
+    not(all(feature = "arrow", feature = "json", feature = "parquet")),
+    allow(dead_code, unused_imports, reason = "each format uses a part of it")
+)]
+mod data_file;
 mod display;
 mod glob;
+mod input;
 #[cfg(feature = "json")]
 pub mod json;
+mod names;
 mod output;
 mod text;
 mod writer;
 
+pub use any_file::{AnyFile, FileFormat};
+use csv::excerpt;
+pub use data_file::{DataFile, RawDataFile};
 pub use display::{escape, preview};
-pub(crate) use glob::matching_files;
 pub use output::{blame, replace_file};
 pub use text::{Text, write};

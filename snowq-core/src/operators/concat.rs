@@ -19,7 +19,10 @@ pub(super) fn create(
 }
 
 /// The operator, not yet open, that reads each of `inputs` in turn.
-pub(crate) fn concatenated(schema: Schema, inputs: Vec<BoxedOperator>) -> BoxedOperator {
+pub(crate) fn concatenated(schema: Schema, mut inputs: Vec<BoxedOperator>) -> BoxedOperator {
+    if inputs.len() == 1 {
+        return inputs.remove(0);
+    }
     Deferred::boxed("Concat", schema.clone(), inputs, |ctx, _, inputs| {
         Concat::start(ctx, schema, inputs)
     })

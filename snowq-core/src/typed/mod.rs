@@ -5,6 +5,8 @@
 mod column;
 mod convert;
 mod csv;
+#[cfg(any(feature = "arrow", feature = "json", feature = "parquet"))]
+mod data_file;
 mod field;
 mod oversized;
 mod query;
@@ -14,6 +16,12 @@ mod table;
 
 pub use column::column;
 pub use csv::Csv;
+#[cfg(feature = "arrow")]
+pub use data_file::Ipc;
+#[cfg(feature = "json")]
+pub use data_file::Jsonl;
+#[cfg(feature = "parquet")]
+pub use data_file::Parquet;
 pub use field::{FieldType, Parameter};
 pub use query::{Query, compiled};
 pub use rows::Rows;

@@ -3,8 +3,8 @@
 use std::io;
 
 use super::CsvOptions;
-use super::input::Input;
 use crate::Result;
+use crate::format::input::Input;
 
 const UTF_16: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
 
@@ -15,8 +15,8 @@ const OTHER_FORMATS: [(&[u8], &str); 7] = [
     (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
     (b"\xfd7zXZ", "compressed with xz; unpack it"),
     (b"BZh91AY", "compressed with bzip2; unpack it"),
-    (b"PAR1\x15", "Parquet, and only CSV is read"),
-    (b"ARROW1\0", "an Arrow file, and only CSV is read"),
+    (b"PAR1\x15", "Parquet, not CSV"),
+    (b"ARROW1\0", "an Arrow file, not CSV"),
 ];
 
 /// What lies between a file's bytes and UTF-8.
@@ -29,7 +29,7 @@ enum Layer<'a> {
 
 /// `input`, or a temporary copy of it as plain UTF-8. A BOM overrides the encoding in `options`.
 pub(super) fn plain(input: Input, options: &CsvOptions) -> Result<Input> {
-    let input = match start(&input)?[..] {
+    let input = match input.start()?[..] {
         [0x1f, 0x8b, ..] => remove(input, Layer::Gzip)?,
         // A frame that is skipped comes first in the output of a parallel compressor.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
@@ -37,7 +37,7 @@ pub(super) fn plain(input: Input, options: &CsvOptions) -> Result<Input> {
         }
         _ => input,
     };
-    let start = start(&input)?;
+    let start = input.start()?;
     let refuse = |reason: String| Err(input.error(io::Error::other(reason)));
     if let Some((_, what)) = OTHER_FORMATS.iter().find(|(mark, _)| start.starts_with(mark)) {
         return refuse(format!("the file is {what}"));
@@ -54,12 +54,6 @@ pub(super) fn plain(input: Input, options: &CsvOptions) -> Result<Input> {
         }
         _ => Ok(input),
     }
-}
-
-fn start(input: &Input) -> Result<Vec<u8>> {
-    let mut bytes = [0; 8];
-    let len = input.read(0, &mut bytes)?;
-    Ok(bytes[..len].to_vec())
 }
 
 #[cfg(not(feature = "decode"))]

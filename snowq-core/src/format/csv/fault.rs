@@ -37,7 +37,7 @@ impl Fault {
 }
 
 /// The start of `bytes`, fit to print: control characters and invalid bytes are escaped.
-pub(super) fn excerpt(bytes: &[u8]) -> String {
+pub(crate) fn excerpt(bytes: &[u8]) -> String {
     let bytes = &bytes[..bytes.len().min(4 * (SHOWN_CHARS + 1))];
     let mut pieces = bytes.utf8_chunks().flat_map(|chunk| {
         let valid = chunk.valid().split_inclusive(|_| true).map(crate::format::escape);

@@ -8,19 +8,18 @@ use snowq_plan::Schema;
 
 use super::CsvOptions;
 use super::cells::unquote;
-use super::fault::excerpt;
+
 use super::index::Index;
-use super::input::Input;
 use super::layout::{Shape, find_delimiter, shape, skip_lines, title_lines};
 use super::masks::{Dialect, is_break};
 use super::split::{Block, MAX_ROW_BYTES};
+use crate::format::input::Input;
+use crate::format::names;
 use crate::{Error, Result};
 
 pub(super) const BOM: &str = "\u{feff}";
 /// The bytes that are read at first, which also give the usual length of a row.
 const SAMPLE_BYTES: usize = 64 << 10;
-/// The most names that an error lists.
-const SHOWN_NAMES: usize = 100;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Header {
@@ -117,7 +116,7 @@ impl Header {
         let data = if options.no_header { skipped } else { end + break_len };
         let name = |field| {
             if options.no_header {
-                return numbered(field);
+                return names::numbered(field);
             }
             let mut name = String::new();
             let raw = String::from_utf8_lossy(&block.bytes[index.span(0, field)]);
@@ -179,34 +178,14 @@ impl Header {
 
     /// The place of the one column that `wanted` names.
     pub fn position(&self, input: &Input, wanted: &str) -> Result<usize> {
-        let places = |matches: &dyn Fn(&str) -> bool| -> Vec<usize> {
-            (0..self.names.len()).filter(|&place| matches(&self.names[place])).collect()
-        };
-        let mut found = places(&|name| name == wanted);
-        if found.is_empty() {
-            let folded = wanted.trim().to_lowercase();
-            found = places(&|name| name.trim().to_lowercase() == folded);
-        }
-        let reason = match found[..] {
-            [place] => return Ok(place),
-            [] => "the header has no such column".to_owned(),
-            _ => format!("the header has {} columns of this name", found.len()),
-        };
-        let shown = self.names.iter().take(SHOWN_NAMES).map(|name| excerpt(name.as_bytes()));
-        let more = (self.names.len() > SHOWN_NAMES).then(|| "…".to_owned());
-        Err(Error::Csv {
+        names::find(&self.names, wanted).map_err(|count| Error::Csv {
             path: input.path().to_owned(),
             line: self.line,
             column: Some(wanted.to_owned()),
-            text: shown.chain(more).collect::<Vec<_>>().join(", "),
-            reason,
+            text: names::list(&self.names),
+            reason: names::mismatch("the header", count),
         })
     }
-}
-
-/// The name of the column at `place`, if the file gives it none.
-pub(super) fn numbered(place: usize) -> String {
-    format!("column_{}", place + 1)
 }
 
 fn check_delimiter(input: &Input, given: char) -> Result<u8> {

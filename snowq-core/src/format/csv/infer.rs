@@ -6,11 +6,11 @@ use std::sync::Arc;
 use snowq_plan::{Field, Schema, Type};
 
 use super::doubts::{self, Doubt};
-use super::header::numbered;
 use super::kinds::{Kinds, TEXT, type_of};
 use super::survey::Survey;
 use super::{CsvFile, RawCsv};
 use crate::exec::ExecutionContext;
+use crate::format::names;
 use crate::{Error, Result};
 
 impl RawCsv {
@@ -18,24 +18,7 @@ impl RawCsv {
     ///
     /// A blank third name becomes `column_3`, and the second `price` becomes `price_2`.
     pub fn distinct_names(&self) -> Vec<String> {
-        let spelt: HashSet<&String> = self.names().iter().collect();
-        // The last suffix that each name has had, or 1 for a name that has had none.
-        let mut used = HashMap::new();
-        let name = |(place, name): (usize, &String)| {
-            let is_blank = name.trim().is_empty();
-            let base = if is_blank { numbered(place) } else { name.clone() };
-            let (mut unique, mut suffix) = (base.clone(), used.get(&base).copied().unwrap_or(1));
-            while used.contains_key(&unique) || unique != *name && spelt.contains(&unique) {
-                suffix += 1;
-                unique = format!("{base}_{suffix}");
-            }
-            if unique != base {
-                used.entry(base).and_modify(|last| *last = suffix);
-            }
-            used.insert(unique.clone(), 1);
-            unique
-        };
-        self.names().iter().enumerate().map(name).collect()
+        names::distinct(self.names())
     }
 
     /// As [`with_schema`](Self::with_schema), but first tries the

@@ -15,7 +15,7 @@ mod guess;
 mod header;
 mod index;
 mod infer;
-mod input;
+
 mod kinds;
 mod layout;
 mod marks;
@@ -36,16 +36,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use snowq_plan::Schema;
 
+pub(super) use self::fault::excerpt;
 use self::guess::Guess;
 use self::header::Header;
-use self::input::Input;
 pub use self::options::Interface;
 pub use self::style::Style;
 pub(super) use self::write::write_batches;
 pub use self::write::{write_header, write_rows, write_table};
 use crate::data::{DynTable, Narrow};
 use crate::exec::{self, BoxedOperator, ExecutionContext, SourceOperator};
-use crate::format::matching_files;
+use crate::format::input::{Input, Inputs};
 use crate::operators::concatenated;
 use crate::{Error, Result, Scannable};
 
@@ -91,13 +91,18 @@ impl RawCsv {
     ///
     /// A path that names no file may be a glob. Its files are one table, in the order of their names.
     pub fn open(path: impl AsRef<Path>, options: CsvOptions) -> Result<Self> {
-        let path = path.as_ref();
-        let open = |path: &Path| RawCsv::decoded(Input::open(path)?, options.clone());
-        let Some((first, later)) = matching_files(path)? else { return open(path) };
-        let mut first = open(&first)?;
-        let later: Arc<[_]> = later.iter().map(|path| open(path)).collect::<Result<_>>()?;
+        RawCsv::of_all(Inputs::open(path.as_ref())?, options)
+    }
+
+    pub(super) fn of_all(
+        Inputs { pattern, first, later }: Inputs,
+        options: CsvOptions,
+    ) -> Result<Self> {
+        let open = |input| RawCsv::decoded(input, options.clone());
+        let mut first = open(first)?;
+        let later: Arc<[_]> = later.into_iter().map(open).collect::<Result<_>>()?;
         first.notes.extend(later.iter().flat_map(|part| part.notes.clone()));
-        Ok(RawCsv { pattern: Some(path.into()), later, ..first })
+        Ok(RawCsv { pattern, later, ..first })
     }
 
     /// Each file by itself, with this table's options.
@@ -290,11 +295,6 @@ impl Scannable for CsvFile {
         let scan =
             |(file, styles)| scan::CsvScan::new(file, columns, styles).map(SourceOperator::boxed);
         let scans = files.iter().zip(declared::Styles::of_files(&files, columns)).map(scan);
-        let mut scans = scans.collect::<Result<Vec<_>>>()?;
-        Ok(if scans.len() == 1 {
-            scans.remove(0)
-        } else {
-            concatenated(self.schema.pick(columns), scans)
-        })
+        Ok(concatenated(self.schema.pick(columns), scans.collect::<Result<_>>()?))
     }
 }

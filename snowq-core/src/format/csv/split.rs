@@ -10,10 +10,10 @@ use memchr::memchr_iter;
 
 use super::fault::excerpt;
 use super::header::Header;
-use super::input::Input;
 use super::marks::Marks;
 use super::masks::{Dialect, QuoteState, is_break};
 use crate::data::Buffer;
+use crate::format::input::Input;
 use crate::{Error, Result};
 
 /// The longest row. With the largest chunk, it keeps every offset in a block within a `u32`.

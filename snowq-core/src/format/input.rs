@@ -3,12 +3,15 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::glob::matching_files;
+use crate::error::Position;
 use crate::{Error, Result};
 
 /// An open file that many threads read at once.
 #[derive(Debug)]
-pub(super) struct Input {
+pub(crate) struct Input {
     path: PathBuf,
     file: File,
 }
@@ -94,7 +97,55 @@ impl Input {
         Ok(filled)
     }
 
+    /// The first few bytes, which tell most formats.
+    pub fn start(&self) -> Result<Vec<u8>> {
+        let mut bytes = [0; 8];
+        let len = self.read(0, &mut bytes)?;
+        Ok(bytes[..len].to_vec())
+    }
+
+    /// The error for a fault of the whole file, or of a whole column.
+    pub fn fault(&self, column: Option<&str>, reason: String) -> Error {
+        let (path, column) = (self.path.clone(), column.map(str::to_owned));
+        Error::Data { path, position: Position::Whole, column, reason }
+    }
+
     pub fn error(&self, source: io::Error) -> Error {
         Error::Io { path: self.path.clone(), source }
+    }
+}
+
+/// The open files of one table.
+pub(super) struct Inputs {
+    /// The glob that found them.
+    pub pattern: Option<Arc<Path>>,
+    pub first: Input,
+    pub later: Vec<Input>,
+}
+
+impl Inputs {
+    /// The file at `path` or, if there is none and it is a glob, those that match.
+    pub fn open(path: &Path) -> Result<Self> {
+        let Some((first, later)) = matching_files(path)? else {
+            return Ok(Input::open(path)?.into());
+        };
+        let first = Input::open(&first)?;
+        let later = later.iter().map(|path| Input::open(path)).collect::<Result<_>>()?;
+        Ok(Inputs { pattern: Some(path.into()), first, later })
+    }
+
+    /// The path or the glob that they were opened by.
+    pub fn path(&self) -> &Path {
+        self.pattern.as_deref().unwrap_or(self.first.path())
+    }
+
+    pub fn into_iter(self) -> impl Iterator<Item = Input> {
+        std::iter::once(self.first).chain(self.later)
+    }
+}
+
+impl From<Input> for Inputs {
+    fn from(first: Input) -> Self {
+        Inputs { pattern: None, first, later: Vec::new() }
     }
 }

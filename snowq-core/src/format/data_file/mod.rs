@@ -1,0 +1,244 @@
+//! Files whose values have types of their own: Parquet, Arrow IPC and JSON Lines.
+//!
+//! Each format says which columns one file has and scans it. What they share is here: globs,
+//! finding a schema's columns, and what becomes of a value that does not fit.
+
+mod wanted;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::Debug;
+use std::path::Path;
+use std::sync::Arc;
+
+use snowq_plan::{Field, Schema, Type};
+
+pub(crate) use self::wanted::{Misfit, Wanted};
+use super::input::{Input, Inputs};
+use super::{FileFormat, names};
+use crate::data::{DynTable, Narrow};
+use crate::exec::{self, BoxedOperator, ExecutionContext};
+use crate::operators::concatenated;
+use crate::{Error, Result, Scannable};
+
+/// A column, as one file describes it.
+#[derive(Clone, Debug)]
+pub(crate) struct FileColumn {
+    pub name: String,
+    /// The type that it is read as or, if there is none, what it is: `a list`.
+    pub ty: Result<Type, String>,
+}
+
+/// One open file of a table.
+pub(crate) trait Part: Debug + Send + Sync {
+    fn input(&self) -> &Input;
+
+    /// The columns, if the file lists them. Otherwise each row names its own.
+    fn listed(&self) -> Option<&[FileColumn]>;
+
+    /// The columns, for which a file that does not list them is read.
+    fn columns(&self, _ctx: &ExecutionContext) -> Result<Vec<FileColumn>> {
+        Ok(self.listed().unwrap_or_default().to_vec())
+    }
+
+    /// Whether the listed column at `place` can be read as `ty`, which is not its own type and not
+    /// one that [`Wanted::conform`] reaches from there.
+    fn also_reads_as(&self, _place: usize, _ty: Type) -> bool {
+        false
+    }
+
+    /// An operator, not yet open, that gives these columns in this order.
+    fn scan(self: Arc<Self>, wanted: Vec<Wanted>) -> Result<BoxedOperator>;
+}
+
+/// An open Parquet, Arrow IPC or JSON Lines file, or several that make one table, with no schema yet.
+#[derive(Clone, Debug)]
+pub struct RawDataFile {
+    format: FileFormat,
+    path: Arc<Path>,
+    parts: Arc<[Arc<dyn Part>]>,
+}
+
+impl RawDataFile {
+    /// Opens a file in `format`, which is not CSV.
+    ///
+    /// A path that names no file may be a glob. Its files are one table, in the order of their names.
+    pub fn open(path: impl AsRef<Path>, format: FileFormat) -> Result<Self> {
+        RawDataFile::of(Inputs::open(path.as_ref())?, format)
+    }
+
+    /// Copies `reader` to a temporary file, and opens that. Errors call it `name`.
+    pub fn spool(
+        name: impl AsRef<Path>,
+        reader: impl std::io::Read,
+        format: FileFormat,
+    ) -> Result<Self> {
+        RawDataFile::of(Input::spool(name.as_ref(), reader)?.into(), format)
+    }
+
+    pub(super) fn of(inputs: Inputs, format: FileFormat) -> Result<Self> {
+        let path = inputs.path().into();
+        let parts = inputs.into_iter().map(|input| format.open(input)).collect::<Result<_>>()?;
+        Ok(RawDataFile { format, path, parts })
+    }
+
+    /// Picks the columns that `schema` names, as [`RawCsv`](super::csv::RawCsv::with_schema) does.
+    pub fn with_schema(self, schema: Schema) -> Result<DataFile> {
+        DataFile::new(self, schema, BTreeMap::new())
+    }
+
+    /// Takes every column, under a name that no other has and as nullable.
+    ///
+    /// A column has the type that `given` says for its name, or else its own. One whose own type
+    /// SnowQ lacks stands as a String, and to scan it is an error.
+    pub fn infer(
+        self,
+        ctx: &ExecutionContext,
+        given: impl Fn(&str) -> Option<Type>,
+    ) -> Result<DataFile> {
+        let (mut fields, mut unreadable) = (Vec::new(), BTreeMap::new());
+        for FileColumn { name, ty } in self.merged_columns(ctx)? {
+            let ty = given(&name).or(ty.clone().ok()).unwrap_or_else(|| {
+                unreadable.extend(ty.err().map(|what| (name.clone(), what)));
+                Type::String
+            });
+            fields.push(Field::nullable(name, ty));
+        }
+        DataFile::new(self, Schema::new(fields), unreadable)
+    }
+
+    /// The columns of all the files, each with a type that holds its values in every one.
+    fn merged_columns(&self, ctx: &ExecutionContext) -> Result<Vec<FileColumn>> {
+        let (mut merged, mut places) = (Vec::<FileColumn>::new(), BTreeMap::new());
+        for (at, part) in self.parts.iter().enumerate() {
+            let columns = part.columns(ctx)?;
+            let own = names::distinct(&Vec::from_iter(columns.iter().map(|c| c.name.clone())));
+            let known = Vec::from_iter(merged.iter().map(|column| column.name.clone()));
+            let own_names = HashSet::<&String>::from_iter(&own);
+            let is_alike = known.len() == own.len() && known.iter().all(|n| own_names.contains(n));
+            for (name, FileColumn { ty, .. }) in own.iter().zip(columns) {
+                let respelt = || names::find(&known, name).ok().filter(|_| !is_alike);
+                let place = places.get(name).copied().or_else(|| part.listed().and(respelt()));
+                let Some(place) = place else {
+                    if at > 0 && part.listed().is_some() {
+                        let first = self.parts[0].input().path().display();
+                        let reason = format!(
+                            "{first} lacks this column; the files of one table need the same columns"
+                        );
+                        return Err(part.input().fault(Some(name), reason));
+                    }
+                    places.insert(name.clone(), merged.len());
+                    merged.push(FileColumn { name: name.clone(), ty });
+                    continue;
+                };
+                merged[place].ty = match (merged[place].ty.clone(), ty) {
+                    (Ok(old), Ok(new)) if wanted::widens(old, new) => Ok(new),
+                    (Ok(old), Ok(new)) if wanted::widens(new, old) => Ok(old),
+                    (Ok(old), Ok(new)) => Err(format!("{old} in one file and {new} in another")),
+                    (Err(what), _) | (_, Err(what)) => Err(what),
+                };
+            }
+        }
+        Ok(merged)
+    }
+}
+
+/// A Parquet, Arrow IPC or JSON Lines file with a schema, which can be scanned any number of times.
+#[derive(Clone, Debug)]
+pub struct DataFile {
+    raw: RawDataFile,
+    schema: Schema,
+    /// For each file, the place among its listed columns of each field of the schema.
+    places: Arc<[Vec<usize>]>,
+    /// What each column is that has a place in the schema but cannot be read.
+    unreadable: Arc<BTreeMap<String, String>>,
+    /// What the first fields of the schema allow of their types.
+    narrow: &'static [Option<Narrow>],
+}
+
+impl DataFile {
+    fn new(raw: RawDataFile, schema: Schema, unreadable: BTreeMap<String, String>) -> Result<Self> {
+        let places = |part: &Arc<dyn Part>| {
+            let Some(listed) = part.listed() else { return Ok((0..schema.len()).collect()) };
+            let spelt = Vec::from_iter(listed.iter().map(|column| column.name.clone()));
+            let distinct = BTreeMap::from_iter(names::distinct(&spelt).into_iter().zip(0..));
+            let place = |Field { name, .. }: &Field| match distinct.get(name) {
+                Some(&place) => Ok(place),
+                None => names::find(&spelt, name).map_err(|count| {
+                    let reason = names::mismatch("the file", count);
+                    part.input().fault(Some(name), format!("{reason}: `{}`", names::list(&spelt)))
+                }),
+            };
+            schema.iter().map(place).collect()
+        };
+        let places = raw.parts.iter().map(places).collect::<Result<_>>()?;
+        Ok(DataFile { raw, schema, places, unreadable: unreadable.into(), narrow: &[] })
+    }
+
+    /// Holds each field's values to a narrower type than the column's, if it has one, and checks
+    /// now that every column can be read as its field.
+    pub(crate) fn narrowed(self, narrow: &'static [Option<Narrow>]) -> Result<Self> {
+        let file = DataFile { narrow, ..self };
+        for part in 0..file.raw.parts.len() {
+            (0..file.schema.len()).try_for_each(|column| file.wanted(part, column).map(drop))?;
+        }
+        Ok(file)
+    }
+
+    /// The path or the glob that the file was opened by.
+    pub fn path(&self) -> &Path {
+        &self.raw.path
+    }
+
+    /// The format of the file.
+    pub fn format(&self) -> FileFormat {
+        self.raw.format
+    }
+
+    /// What an [inferred](RawDataFile::infer) column is, if SnowQ cannot read it: `a list`.
+    pub fn unreadable(&self, column: &str) -> Option<&str> {
+        self.unreadable.get(column).map(String::as_str)
+    }
+
+    /// Reads the schema's columns into a table.
+    pub fn load(&self, ctx: &ExecutionContext) -> Result<DynTable> {
+        let columns: Vec<usize> = (0..self.schema.len()).collect();
+        exec::collect(ctx, &mut *Arc::new(self.clone()).scan(&columns)?, true)
+    }
+
+    /// How one file is to give one column of the schema.
+    fn wanted(&self, part: usize, column: usize) -> Result<Wanted> {
+        let (field, place) = (&self.schema[column], self.places[part][column]);
+        let part = &self.raw.parts[part];
+        let refuse = |reason| -> Error { part.input().fault(Some(&field.name), reason) };
+        let unreadable = self.unreadable(&field.name).map(|what| Err(what.to_owned()));
+        match unreadable.or_else(|| Some(part.listed()?[place].ty.clone())) {
+            Some(Err(what)) => Err(refuse(format!(
+                "SnowQ cannot read this column, which is {what}; leave it out of the query"
+            ))),
+            Some(Ok(ty))
+                if !wanted::widens(ty, field.ty) && !part.also_reads_as(place, field.ty) =>
+            {
+                Err(refuse(format!("the file has {ty} here, and the schema says {}", field.ty)))
+            }
+            _ => {
+                let narrow = self.narrow.get(column).copied().flatten();
+                Ok(Wanted { place, field: field.clone(), narrow })
+            }
+        }
+    }
+}
+
+impl Scannable for DataFile {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn scan(self: Arc<Self>, columns: &[usize]) -> Result<BoxedOperator> {
+        let scan = |(at, part): (usize, &Arc<dyn Part>)| {
+            let wanted = columns.iter().map(|&column| self.wanted(at, column));
+            Arc::clone(part).scan(wanted.collect::<Result<_>>()?)
+        };
+        let scans = self.raw.parts.iter().enumerate().map(scan).collect::<Result<_>>()?;
+        Ok(concatenated(self.schema.pick(columns), scans))
+    }
+}
