@@ -1,12 +1,12 @@
-//! Tells the author of a query why a column that it takes for values is text.
+//! Tells the author of a query why a column that it takes for something else is a String.
 
-use snowq::Scannable;
 use snowq::plan::Type;
 
 use crate::report::Failure;
-use crate::typed::Typed;
+use crate::typed::{Table, Typed};
 
-/// `failure`, with a hint if it is about a String column that a few cells made text.
+/// `failure`, with a hint if it is about a String column that a few cells made text, or one
+/// that stands for a column that SnowQ cannot read.
 ///
 /// That is taken to be the String column that the query names nearest to the mistake.
 pub fn with_text_cause(mut failure: Failure, tables: &Typed) -> Failure {
@@ -21,16 +21,23 @@ pub fn with_text_cause(mut failure: Failure, tables: &Typed) -> Failure {
             .map(|(start, end)| start.saturating_sub(bytes.end) + bytes.start.saturating_sub(end))
             .min()
     };
-    let columns = tables.files().flat_map(|(_, file)| {
-        let texts = file.schema().iter().filter(|field| field.ty == Type::String);
-        texts.filter_map(|field| Some((distance(&field.name)?, file.text_cause(&field.name))))
+    let columns = tables.tables().iter().flat_map(|table| {
+        let texts = table.schema().iter().filter(|field| field.ty == Type::String);
+        texts.filter_map(|field| Some((distance(&field.name)?, cause(table, &field.name))))
     });
     let nearest = columns.min_by_key(|(distance, cause)| (*distance, cause.is_none()));
     if let Some((_, Some(cause))) = nearest.filter(|_| diagnostic.message.contains("String")) {
         diagnostic.hint = Some(match diagnostic.hint.take() {
             Some(hint) => format!("{cause}; {hint}"),
-            None => cause.to_owned(),
+            None => cause,
         });
     }
     failure
+}
+
+fn cause(table: &Table, column: &str) -> Option<String> {
+    match table.unreadable(column) {
+        Some(what) => Some(format!("{column:?} is {what}, which SnowQ cannot read")),
+        None => table.csv()?.text_cause(column).map(str::to_owned),
+    }
 }

@@ -7,26 +7,28 @@ use std::{fs, io};
 
 use clap::Args;
 use snowq::exec::Slot;
-use snowq::format::csv::RawCsv;
-use snowq::plan::{Type, Usage, definition, json, parse};
+use snowq::plan::{Schema, Usage, definition, json, parse};
 use snowq::{DynQuery, Error, ExecutionContext, stored};
 
 use crate::causes::with_text_cause;
 use crate::output::{Output, print_profile, write_to};
 use crate::report::Failure;
 use crate::settings::Settings;
-use crate::tables::{NamedPath, Tables, is_standard_input, named_path, read_once};
-use crate::typed::Typed;
+use crate::tables::{self, NamedPath, Tables, is_standard_input, named_path, read_once};
+use crate::typed::{File, Table, Typed};
 
 /// A query in text, and its tables.
 #[derive(Args)]
 pub struct Written {
-    /// The query, unless --file gives it. Then CSV files, each a table named after it; `-` is `stdin`
+    /// The query, unless --file gives it. Then files, each a table named after it; `-` is `stdin`
     #[arg(value_name = "QUERY FILE", required_unless_present = "file")]
     arguments: Vec<OsString>,
     /// Read the query from a file
     #[arg(long, value_name = "QUERY.snowq")]
     file: Option<PathBuf>,
+    /// Read a file, or all those of a glob in quotes, as a table with this name
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path, help_heading = "Tables")]
+    table: Vec<NamedPath>,
     #[command(flatten)]
     tables: Tables,
     #[command(flatten)]
@@ -56,19 +58,33 @@ impl Source {
 
     fn check(&self, ctx: &ExecutionContext, tables: &Typed) -> Result<DynQuery, Failure> {
         let _timer = ctx.timer(self.slot);
-        let sources = tables.files().map(|(name, file)| (name, file.clone().into()));
+        let sources = tables.tables().iter().map(|table| (&table.name, table.source()));
         DynQuery::new(self.definition()?, sources)
             .map_err(|error| with_text_cause(self.underlined(error), tables))
+    }
+
+    fn record(&self, table: &Table) -> snowq::Result<json::Table> {
+        let mut record = match &table.file {
+            File::Csv(file) => return stored::record(&table.name, file),
+            File::Data(file) => stored::record_data(&table.name, file)?,
+        };
+        // A query may name a column that it does not read, as `drop` does.
+        if record.columns.len() < table.schema().len() {
+            let is_kept = |name: &str| table.unreadable(name).is_none() || self.text.contains(name);
+            let fields = table.schema().iter().filter(|field| is_kept(&field.name));
+            record.columns = Schema::new(Vec::from_iter(fields.cloned()));
+        }
+        Ok(record)
     }
 }
 
 impl Written {
-    /// Parses the query and reads the header of each table.
-    fn open(&self, ctx: &ExecutionContext) -> Result<(Source, Vec<(String, RawCsv)>), Failure> {
+    /// Parses the query and names its tables.
+    fn parse(&self, ctx: &ExecutionContext) -> Result<(Source, Vec<NamedPath>), Failure> {
         let slot = ctx.register("Plan");
         let _timer = ctx.timer(slot);
         let (inline, files) = self.arguments.split_at(usize::from(self.file.is_none()));
-        let paths = self.tables.paths(files)?;
+        let paths = tables::paths(files, &self.table)?;
         read_once(paths.iter().map(|table| &*table.path).chain(self.file.as_deref()))?;
         let (text, origin) = match &self.file {
             Some(path) => (read_text(path)?, path.to_string_lossy()),
@@ -82,17 +98,17 @@ impl Written {
         let parsed = parse::text(&text, &names);
         let source = Source { text, origin: origin.into_owned(), parsed, slot };
         source.definition()?;
-        Ok((source, self.tables.open(&paths)?))
+        Ok((source, paths))
     }
 
     pub fn print_plan(self) -> Result<(), Failure> {
         let (ctx, start) = (self.settings.context(), Instant::now());
-        let (source, files) = self.open(&ctx)?;
-        let mut typed =
-            Typed::guess(&ctx, files, |table, column| self.tables.given(table, column))?;
+        let (source, paths) = self.parse(&ctx)?;
+        let mut typed = self.tables.open(&ctx, &paths, |_, _| true)?;
         typed.settle(&ctx)?;
-        source.check(&ctx, &typed)?;
-        let tables = typed.files().map(|(name, file)| stored::record(name, file));
+        // Building the operators refuses a column that cannot be read.
+        source.check(&ctx, &typed)?.build(&ctx)?;
+        let tables = typed.tables().iter().map(|table| source.record(table));
         let plan = json::write(source.definition()?, &tables.collect::<Result<Vec<_>, _>>()?);
         write_to(None, |out| out.write_all(plan.as_bytes()))?;
         print_profile(&ctx, start);
@@ -112,14 +128,10 @@ impl Query {
     pub fn run(self) -> Result<(), Failure> {
         let Query { written, output } = self;
         let (ctx, start, format) = (written.settings.context(), Instant::now(), output.format()?);
-        let (source, files) = written.open(&ctx)?;
-        // A column that the query cannot read is left as text, and costs no time.
+        let (source, paths) = written.parse(&ctx)?;
         let usage = Usage::of(source.definition()?);
-        let given = |table: &str, column: &str| {
-            let unread = (!usage.may_read(table, column)).then_some(Type::String);
-            written.tables.given(table, column).or(unread)
-        };
-        let mut typed = Typed::guess(&ctx, files, given)?;
+        let mut typed =
+            written.tables.open(&ctx, &paths, |table, name| usage.may_read(table, name))?;
         let may_try = typed.is_guessed() && !output.explain;
         let is_answered = match may_try.then(|| source.check(&ctx, &typed)) {
             Some(Ok(query)) => output.answer_if(&ctx, format, &query, || typed.settle(&ctx))?,
@@ -169,6 +181,7 @@ impl Run {
     /// `tables`, with the paths of `--table`.
     fn redirect(&self, mut tables: Vec<json::Table>) -> Result<Vec<json::Table>, Failure> {
         for NamedPath { name, path } in &self.table {
+            tables::refuse_folder(path)?;
             let table = tables.iter_mut().find(|table| table.name.text == *name);
             let unknown = || Failure::Usage(format!("the plan has no table named `{name}`"));
             table.ok_or_else(unknown)?.path = path.to_string_lossy().into_owned();

@@ -58,6 +58,10 @@ pub fn note(line: &str) {
     _ = writeln!(io::stderr(), "{line}");
 }
 
+pub fn print_notes(notes: &[String]) {
+    notes.iter().for_each(|text| note(&format!("note: {}", escape(text))));
+}
+
 fn underline(diagnostic: &Diagnostic, bytes: Range<usize>, text: &str, origin: &str) -> String {
     let bytes = if text.get(bytes.clone()).is_some() { bytes } else { 0..0 };
     let place = AnnotationKind::Primary.span(bytes);

@@ -1,27 +1,33 @@
 //! The files that a command reads: their names, options and types.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use snowq::Result;
-use snowq::format::csv::{CsvOptions, Interface, RawCsv, Style};
-use snowq::format::escape;
+use snowq::ExecutionContext;
+use snowq::format::AnyFile;
+use snowq::format::csv::{CsvOptions, Interface, Style};
 use snowq::plan::Type;
 use snowq::stored::STANDARD_INPUT;
 
-use crate::report::{Failure, note};
+use crate::report::Failure;
+use crate::typed::{Table, Typed};
 
 #[derive(Args)]
 #[command(next_help_heading = "Tables")]
 pub struct Tables {
-    /// Read a file, or all those of a glob in quotes, as a table with this name
-    #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
-    table: Vec<NamedPath>,
     /// Types, as in 'zip:string,trades.size:int64' or '*:string'. The rest are inferred
     #[arg(long, value_name = "COLUMN:TYPE", value_delimiter = ',', value_parser = declaration)]
     schema: Vec<Declaration>,
+    #[command(flatten)]
+    csv: CsvFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "CSV files")]
+struct CsvFlags {
     /// The character between fields, or 'tab' [default: found from the first line]
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     delimiter: Option<char>,
@@ -42,6 +48,34 @@ pub struct Tables {
     style: Vec<(String, Style)>,
 }
 
+impl CsvFlags {
+    fn options(&self) -> CsvOptions {
+        CsvOptions {
+            delimiter: self.delimiter,
+            nulls: self.null.clone(),
+            no_header: self.no_header,
+            skip_rows: self.skip_rows,
+            encoding: self.encoding.clone(),
+            styles: self.style.iter().cloned().collect(),
+            interface: Interface::Flags,
+        }
+    }
+
+    /// The name of the first flag that is given.
+    fn first_given(&self) -> Option<&'static str> {
+        let CsvFlags { delimiter, null, no_header, skip_rows, encoding, style } = self;
+        let flags = [
+            ("delimiter", delimiter.is_some()),
+            ("null", !null.is_empty()),
+            ("no-header", *no_header),
+            ("skip-rows", skip_rows.is_some()),
+            ("encoding", encoding.is_some()),
+            ("style", !style.is_empty()),
+        ];
+        flags.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
+    }
+}
+
 #[derive(Clone)]
 pub struct NamedPath {
     pub name: String,
@@ -58,10 +92,12 @@ pub fn named_path(text: &str) -> Result<NamedPath, String> {
 }
 
 impl NamedPath {
-    /// A file under its own name, up to the first dot.
-    fn of(path: &Path) -> NamedPath {
-        let file = path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = file.split('.').find(|part| !part.is_empty()).unwrap_or_default();
+    /// A file under its own name, up to the first dot. A glob such as `sales/*.csv` has its folder's.
+    pub fn of(path: &Path) -> NamedPath {
+        let stems = path.iter().rev().filter_map(|part| {
+            part.to_string_lossy().split('.').find(|part| !part.is_empty()).map(str::to_owned)
+        });
+        let stem = &stems.take(2).find(|stem| stem != "*").unwrap_or("files".to_owned());
         let name = if is_standard_input(path) { "stdin".to_owned() } else { identifier(stem) };
         NamedPath { name, path: path.to_owned() }
     }
@@ -132,71 +168,102 @@ impl Declaration {
     }
 }
 
-impl Tables {
-    /// Each table: `files` under their own names, then those of `--table`.
-    pub fn paths(&self, files: &[OsString]) -> Result<Vec<NamedPath>, Failure> {
-        let all = Vec::from_iter(
-            files.iter().map(|file| NamedPath::of(file.as_ref())).chain(self.table.clone()),
-        );
-        for (at, NamedPath { name, .. }) in all.iter().enumerate() {
-            if all[..at].iter().any(|earlier| earlier.name == *name) {
-                let hint = "name one of them with --table NAME=PATH";
-                return Err(Failure::Usage(format!("two tables are named `{name}`; {hint}")));
-            }
+/// Each table: `files` under their own names, then those that are `named`.
+pub fn paths(files: &[OsString], named: &[NamedPath]) -> Result<Vec<NamedPath>, Failure> {
+    let files = files.iter().map(|file| NamedPath::of(file.as_ref()));
+    let all = Vec::from_iter(files.chain(named.iter().cloned()));
+    for (at, NamedPath { name, path }) in all.iter().enumerate() {
+        refuse_folder(path)?;
+        if all[..at].iter().any(|earlier| earlier.name == *name) {
+            let hint = "name one of them with --table NAME=PATH";
+            return Err(Failure::Usage(format!("two tables are named `{name}`; {hint}")));
         }
-        if all.is_empty() {
-            return Err(Failure::Usage(
-                "there is no table; give a file, or `-` for standard input".to_owned(),
-            ));
-        }
-        Ok(all)
     }
+    if all.is_empty() {
+        let message = "there is no table; give a file, or `-` for standard input";
+        return Err(Failure::Usage(message.to_owned()));
+    }
+    Ok(all)
+}
 
-    /// Reads the header of each file, and checks that the flags name only columns that exist.
-    pub fn open(&self, paths: &[NamedPath]) -> Result<Vec<(String, RawCsv)>, Failure> {
+impl Tables {
+    /// Opens each table and guesses its types, at least for the columns that are `wanted` by its
+    /// name and theirs.
+    pub fn open(
+        &self,
+        ctx: &ExecutionContext,
+        paths: &[NamedPath],
+        wanted: impl Fn(&str, &str) -> bool,
+    ) -> Result<Typed, Failure> {
         // A glob keeps all its files open. If the limit stays, opening one says so.
         _ = rlimit::increase_nofile_limit(u64::MAX);
         let open = |NamedPath { name, path }: &NamedPath| {
-            let options = CsvOptions {
-                delimiter: self.delimiter,
-                nulls: self.null.clone(),
-                no_header: self.no_header,
-                skip_rows: self.skip_rows,
-                encoding: self.encoding.clone(),
-                styles: self.style.iter().cloned().collect(),
-                interface: Interface::Flags,
-            };
             let file = match is_standard_input(path) {
-                true => RawCsv::spool(path, io::stdin(), options)?,
-                false => RawCsv::open(path, options)?,
+                true => AnyFile::spool(path, io::stdin(), self.csv.options())?,
+                false => AnyFile::open(path, self.csv.options())?,
             };
-            print_notes(file.notes());
-            Ok((name.clone(), file))
+            let given = |column: &str| self.given(name, column);
+            Ok(Table::guess(ctx, name.clone(), file, given, |column| wanted(name, column))?)
         };
-        let files: Vec<_> = paths.iter().map(open).collect::<Result<_>>()?;
+        let typed: Typed = paths.iter().map(open).collect::<Result<_, Failure>>()?;
+        self.check_flags(typed.tables())?;
+        Ok(typed)
+    }
+
+    /// Refuses a flag that would have no effect on `tables`.
+    fn check_flags(&self, tables: &[Table]) -> Result<(), Failure> {
+        let texts = Vec::from_iter(tables.iter().filter(|table| table.csv().is_some()));
+        if let Some(flag) = self.csv.first_given().filter(|_| texts.is_empty()) {
+            return Err(Failure::Usage(format!("--{flag} is for CSV files, and no table is one")));
+        }
         let is_used = |entry: &&Declaration| {
-            files.iter().any(|(table, file)| {
-                file.distinct_names().iter().any(|column| entry.closeness(table, column).is_some())
+            tables.iter().any(|table| {
+                table
+                    .schema()
+                    .iter()
+                    .any(|field| entry.closeness(&table.name, &field.name).is_some())
             })
         };
-        let exists = |column| files.iter().any(|(_, file)| file.distinct_names().contains(column));
+        let exists = |column: &str| {
+            texts.iter().any(|table| table.schema().iter().any(|field| field.name == column))
+        };
         let typed = self.schema.iter().find(|entry| !is_used(entry));
-        let styled = self.style.iter().find(|(column, _)| !exists(column));
-        match typed.map(|entry| ("schema", &entry.columns)).or(styled.map(|(c, _)| ("style", c))) {
-            Some((flag, column)) => Err(Failure::Usage(format!(
-                "--{flag} names {column:?}, but no table has that column"
-            ))),
-            None => Ok(files),
-        }
+        let styled = self.csv.style.iter().find(|(column, _)| !exists(column));
+        let (flag, column, kind) = match (typed, styled) {
+            (Some(entry), _) => ("schema", &entry.columns, ""),
+            (_, Some((column, _))) => {
+                ("style", column, if texts.len() < tables.len() { "CSV " } else { "" })
+            }
+            (None, None) => return Ok(()),
+        };
+        Err(Failure::Usage(format!(
+            "--{flag} names {column:?}, but no {kind}table has that column"
+        )))
     }
 
     /// The type that `--schema` gives a column.
-    pub fn given(&self, table: &str, column: &str) -> Option<Type> {
+    fn given(&self, table: &str, column: &str) -> Option<Type> {
         let fits = self.schema.iter().filter_map(|e| Some((e.closeness(table, column)?, e.ty)));
         fits.max_by_key(|(closeness, _)| *closeness).map(|(_, ty)| ty)
     }
 }
 
-pub fn print_notes(notes: &[String]) {
-    notes.iter().for_each(|text| note(&format!("note: {}", escape(text))));
+/// Refuses a folder, and suggests the glob for the commonest kind of file in it.
+pub fn refuse_folder(path: &Path) -> Result<(), Failure> {
+    if is_standard_input(path) || !path.is_dir() {
+        return Ok(());
+    }
+    let mut counts = BTreeMap::<_, usize>::new();
+    for entry in path.read_dir().into_iter().flatten().flatten() {
+        if let Some(extension) = entry.path().extension() {
+            *counts.entry(extension.to_owned()).or_default() += 1;
+        }
+    }
+    let commonest = counts.into_iter().max_by_key(|(_, count)| *count);
+    let glob = path.join("*").with_extension(commonest.unwrap_or_default().0);
+    Err(Failure::Usage(format!(
+        "{} is a folder; to read its files as one table, give a glob in quotes, as in '{}'",
+        path.display(),
+        glob.display()
+    )))
 }
