@@ -11,6 +11,12 @@ pub mod csv;
 )]
 mod data_file;
 mod display;
+#[cfg(any(feature = "arrow", feature = "parquet"))]
+#[cfg_attr(
+    not(all(feature = "arrow", feature = "parquet")),
+    allow(dead_code, reason = "each format uses a part of it")
+)]
+mod foreign;
 mod glob;
 mod input;
 #[cfg(feature = "json")]
