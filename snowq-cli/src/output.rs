@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use snowq::format::{self, Text, blame, replace_file};
+use snowq::format::{self, OutputFormat, blame, replace_file};
 use snowq::{DynQuery, ExecutionContext};
 
 use crate::progress::watch;
@@ -116,9 +116,9 @@ impl Output {
                 let table = watch(ctx, "running", |ctx| self.aligned(ctx, query));
                 return writeln!(out, "{}", table.map_err(io::Error::other)?);
             }
-            Format::Csv => Text::Csv,
-            Format::Json => Text::Json,
-            Format::Jsonl => Text::Jsonl,
+            Format::Csv => OutputFormat::Csv,
+            Format::Json => OutputFormat::Json,
+            Format::Jsonl => OutputFormat::Jsonl,
         };
         let mut stream = |ctx: &ExecutionContext| {
             let batches = query.batches(ctx).map_err(io::Error::other)?;

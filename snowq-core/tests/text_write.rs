@@ -10,7 +10,7 @@ use fastrand::Rng;
 use snowq_core::Error;
 use snowq_core::data::{Batch, DynTable, Storage, TableBuilder};
 use snowq_core::exec::ExecutionContext;
-use snowq_core::format::{Text, blame, preview, write};
+use snowq_core::format::{OutputFormat, blame, preview, write};
 use snowq_plan::{Field, Schema, Type, Value, time};
 
 const TYPES: [Type; 7] =
@@ -128,7 +128,7 @@ fn field(text: &str, delimiters: &str) -> String {
     line.strip_suffix('\n').unwrap().to_owned()
 }
 
-fn expected(text: Text, schema: &Schema, rows: &[Vec<Value>]) -> String {
+fn expected(text: OutputFormat, schema: &Schema, rows: &[Vec<Value>]) -> String {
     let objects = rows.iter().map(|row| {
         let member = |(field, value): (&Field, _)| {
             format!("{}:{}", serde_json::Value::from(&*field.name), json(value))
@@ -143,9 +143,9 @@ fn expected(text: Text, schema: &Schema, rows: &[Vec<Value>]) -> String {
         other => other.to_string(),
     };
     match text {
-        Text::Jsonl => objects.map(|object| object + "\n").collect(),
-        Text::Json if rows.is_empty() => "[]\n".to_owned(),
-        Text::Json => format!("[\n{}\n]\n", Vec::from_iter(objects).join(",\n")),
+        OutputFormat::Jsonl => objects.map(|object| object + "\n").collect(),
+        OutputFormat::Json if rows.is_empty() => "[]\n".to_owned(),
+        OutputFormat::Json => format!("[\n{}\n]\n", Vec::from_iter(objects).join(",\n")),
         _ => std::iter::once(schema.iter().map(|name| field(&name.name, ";\t|")).collect())
             .chain(rows.iter().map(|row| row.iter().map(cell).collect()))
             .map(|cells: Vec<String>| cells.join(",") + "\n")
@@ -158,7 +158,7 @@ fn assert_as_expected(rng: &mut Rng, types: &[Type], len: usize) {
     let (schema, batches) = (table.schema(), batches(rng, &table));
     let values = |batch: &Batch| Vec::from_iter((0..batch.len()).map(|row| batch.values(row)));
     let rows: Vec<_> = batches.iter().flat_map(values).collect();
-    for text in [Text::Csv, Text::Json, Text::Jsonl] {
+    for text in [OutputFormat::Csv, OutputFormat::Json, OutputFormat::Jsonl] {
         let (ctx, mut out) = (ExecutionContext::new().with_threads(rng.usize(1..4)), Vec::new());
         let count = write(&ctx, text, schema, batches.iter().cloned().map(Ok), &mut out).unwrap();
         let (got, want) = (String::from_utf8(out).unwrap(), expected(text, schema, &rows));
@@ -208,7 +208,8 @@ fn few_batches_are_taken_ahead_of_the_output() {
     let (table, taken) = (numbers(1000), Cell::new(0));
     let endless = std::iter::repeat(&table.blocks()[0]).inspect(|_| taken.set(taken.get() + 1));
     let (ctx, endless) = (ExecutionContext::new().with_threads(2), endless.cloned().map(Ok));
-    let error = write(&ctx, Text::Csv, table.schema(), endless, &mut Disk(10_000)).unwrap_err();
+    let error =
+        write(&ctx, OutputFormat::Csv, table.schema(), endless, &mut Disk(10_000)).unwrap_err();
     assert!(matches!(blame(Path::new("out"), error), Error::Io { .. }));
     assert!(taken.get() < 200, "{} batches", taken.get());
 }
@@ -219,12 +220,13 @@ fn an_error_among_the_batches_is_not_blamed_on_the_file() {
     for good in [0, 1, 500] {
         let batches = std::iter::repeat_n(table.blocks()[0].clone(), good).map(Ok);
         let (batches, mut out) = (batches.chain([Err(Error::Arithmetic("no".into()))]), Vec::new());
-        let error = write(&ctx, Text::Json, table.schema(), batches, &mut out).unwrap_err();
+        let error = write(&ctx, OutputFormat::Json, table.schema(), batches, &mut out).unwrap_err();
         assert!(matches!(blame(Path::new("out"), error), Error::Arithmetic(_)));
         assert!(out.is_empty() == (good == 0) && !out.ends_with(b"]\n"));
     }
     let wider = [Ok(table.blocks()[0].clone())];
-    let error = write(&ctx, Text::Json, &Schema::new([]), wider, &mut io::sink()).unwrap_err();
+    let error =
+        write(&ctx, OutputFormat::Json, &Schema::new([]), wider, &mut io::sink()).unwrap_err();
     assert!(matches!(blame(Path::new("out"), error), Error::Schema(_)));
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use snowq_plan::{Field, Schema};
 
-use super::text::{Text, write_table};
+use super::write::{OutputFormat, write_table};
 use super::writer::{Incoming, Page, Syntax, format_in_order};
 use crate::data::DynTable;
 use crate::exec::ExecutionContext;
@@ -17,7 +17,7 @@ pub fn write_lines(
     table: &DynTable,
     mut out: impl Write,
 ) -> io::Result<()> {
-    write_table(ctx, Text::Jsonl, table, &mut out)
+    write_table(ctx, OutputFormat::Jsonl, table, &mut out)
 }
 
 /// Writes one array, with an object for each row.
@@ -26,7 +26,7 @@ pub fn write_array(
     table: &DynTable,
     mut out: impl Write,
 ) -> io::Result<()> {
-    write_table(ctx, Text::Json, table, &mut out)
+    write_table(ctx, OutputFormat::Json, table, &mut out)
 }
 
 pub(super) fn lines(

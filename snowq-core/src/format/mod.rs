@@ -23,7 +23,11 @@ mod input;
 pub mod json;
 mod names;
 mod output;
-mod text;
+#[cfg(feature = "parquet")]
+mod parquet_write;
+#[cfg(any(feature = "arrow", feature = "parquet"))]
+mod row_groups;
+mod write;
 mod writer;
 
 pub use any_file::{AnyFile, FileFormat};
@@ -31,4 +35,4 @@ use csv::excerpt;
 pub use data_file::{DataFile, RawDataFile};
 pub use display::{escape, preview};
 pub use output::{blame, replace_file};
-pub use text::{Text, write};
+pub use write::{OutputFormat, write};

@@ -62,6 +62,34 @@ impl<T> Query<T> {
         self.query.write_csv(context, path)
     }
 
+    /// As [`write_csv`](Self::write_csv), for a Parquet file.
+    #[cfg(feature = "parquet")]
+    pub fn write_parquet(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write_parquet_with(&ExecutionContext::new(), path)
+    }
+
+    /// As [`write_parquet`](Self::write_parquet), within the limits of `context`.
+    #[cfg(feature = "parquet")]
+    pub fn write_parquet_with(
+        &self,
+        context: &ExecutionContext,
+        path: impl AsRef<Path>,
+    ) -> Result<()> {
+        self.query.write_parquet(context, path)
+    }
+
+    /// As [`write_csv`](Self::write_csv), for an Arrow IPC file.
+    #[cfg(feature = "arrow")]
+    pub fn write_ipc(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write_ipc_with(&ExecutionContext::new(), path)
+    }
+
+    /// As [`write_ipc`](Self::write_ipc), within the limits of `context`.
+    #[cfg(feature = "arrow")]
+    pub fn write_ipc_with(&self, context: &ExecutionContext, path: impl AsRef<Path>) -> Result<()> {
+        self.query.write_ipc(context, path)
+    }
+
     /// The tree of operators that would run.
     pub fn explain(&self) -> String {
         self.query.explain()

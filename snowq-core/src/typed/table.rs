@@ -53,6 +53,18 @@ impl<T> Table<T> {
         self.table.write_csv(path)
     }
 
+    /// Writes a Parquet file, in place of any file at `path`.
+    #[cfg(feature = "parquet")]
+    pub fn write_parquet(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.table.write_parquet(path)
+    }
+
+    /// Writes an Arrow IPC file, in place of any file at `path`.
+    #[cfg(feature = "arrow")]
+    pub fn write_ipc(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.table.write_ipc(path)
+    }
+
     /// The number of rows.
     pub fn len(&self) -> usize {
         self.table.len()

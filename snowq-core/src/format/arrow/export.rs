@@ -1,17 +1,23 @@
 //! Schemas and batches as Arrow's.
 
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow_array::{
     ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, LargeStringArray, NullArray,
     RecordBatch, RecordBatchOptions, TimestampMicrosecondArray,
 };
-use arrow_schema::{DataType, SchemaRef, TimeUnit};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_ipc::writer::FileWriter;
+use arrow_schema::{ArrowError, DataType, SchemaRef, TimeUnit};
 use snowq_plan::{Field, Schema, Type};
 
 use super::in_column;
 use crate::Result;
-use crate::data::{Batch, Cell, Column};
+use crate::data::Batch;
+use crate::exec::ExecutionContext;
+use crate::format::row_groups::{RowGroup, Values, encode_in_order};
+use crate::format::writer::Incoming;
 
 const ZONE: &str = "UTC";
 
@@ -27,14 +33,47 @@ pub fn to_schema(schema: &Schema) -> SchemaRef {
 /// A copy of the selected rows of `batch`, which must fit `schema`.
 pub fn to_record_batch(schema: &Schema, batch: &Batch) -> Result<RecordBatch> {
     batch.check(schema)?;
-    let mut decoded = Column::default();
-    let arrays = batch.columns().iter().zip(schema.iter()).map(|(column, field)| {
-        decoded.overwrite().decode(column, batch.rows());
-        array(&decoded).map_err(|fault| in_column(&field.name, fault))
-    });
-    let arrays = arrays.collect::<Result<_>>()?;
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.len()));
-    Ok(RecordBatch::try_new_with_options(to_schema(schema), arrays, &options)?)
+    let (group, mut values) = (RowGroup::of(batch), Values::default());
+    let arrays = schema.iter().enumerate().map(|(at, field)| array(field, values.read(&group, at)));
+    record_batch(&to_schema(schema), batch.len(), arrays.collect::<Result<_>>()?)
+}
+
+/// Copies the rows of `batches` on every thread, gives them to `emit` in large record batches, and
+/// counts them.
+fn copy_in_order(
+    ctx: &ExecutionContext,
+    schema: &Schema,
+    batches: Incoming<'_>,
+    mut emit: impl FnMut(RecordBatch) -> io::Result<()>,
+) -> io::Result<usize> {
+    let exported = to_schema(schema);
+    let copy =
+        |at, values: &mut Values, (): &mut ()| array(&schema[at], values).map_err(io::Error::other);
+    encode_in_order(ctx, schema, batches, copy, |rows, arrays| {
+        emit(record_batch(&exported, rows, arrays).map_err(io::Error::other)?)
+    })
+}
+
+/// Writes an IPC file of the selected rows of `batches`, and counts them.
+pub fn write_file(
+    ctx: &ExecutionContext,
+    schema: &Schema,
+    batches: Incoming<'_>,
+    out: &mut dyn Write,
+) -> io::Result<usize> {
+    let cause = |error| match error {
+        ArrowError::IoError(_, cause) => cause,
+        other => io::Error::other(other),
+    };
+    let mut file = FileWriter::try_new_buffered(out, &to_schema(schema)).map_err(cause)?;
+    let rows = copy_in_order(ctx, schema, batches, |batch| file.write(&batch).map_err(cause))?;
+    file.finish().map_err(cause)?;
+    Ok(rows)
+}
+
+fn record_batch(schema: &SchemaRef, rows: usize, arrays: Vec<ArrayRef>) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?)
 }
 
 fn data_type(ty: Type) -> DataType {
@@ -50,40 +89,40 @@ fn data_type(ty: Type) -> DataType {
     }
 }
 
-/// A copy of a column in working form.
-fn array(column: &Column) -> Result<ArrayRef, String> {
-    Ok(match column.ty() {
-        Type::Null => Arc::new(NullArray::new(column.len())),
-        Type::Bool => Arc::new(BooleanArray::from_iter(cells(column, |flag: i8| flag != 0))),
-        Type::Int64 => Arc::new(Int64Array::from_iter(cells(column, |n: i64| n))),
-        Type::Double => Arc::new(Float64Array::from_iter(cells(column, |x: f64| x))),
+fn array(field: &Field, values: &Values) -> Result<ArrayRef> {
+    let Values { cells, nulls, .. } = values;
+    let rows = cells.len();
+    let is_valid = || BooleanBuffer::collect_bool(rows, |row| nulls[row] == 0);
+    let nulls = (!nulls.is_empty()).then(|| NullBuffer::new(is_valid()));
+    Ok(match field.ty {
+        Type::Null => Arc::new(NullArray::new(rows)),
+        Type::Bool => {
+            let flags = BooleanBuffer::collect_bool(rows, |row| cells[row] != 0);
+            Arc::new(BooleanArray::new(flags, nulls))
+        }
+        Type::Int64 => Arc::new(Int64Array::new(cells.to_vec().into(), nulls)),
+        Type::Double => {
+            Arc::new(Float64Array::new(bytemuck::cast_slice(cells).to_vec().into(), nulls))
+        }
         Type::String => {
-            let text = |code| column.strings().map_or("", |strings| strings.get(code));
-            Arc::new(LargeStringArray::from_iter(cells(column, text)))
+            let (mut bytes, mut ends) = (Vec::new(), Vec::with_capacity(rows + 1));
+            ends.push(0);
+            values.spell(0..rows, &mut bytes, |_, end| {
+                ends.push(end as i64);
+                []
+            });
+            Arc::new(LargeStringArray::try_new(
+                OffsetBuffer::new(ends.into()),
+                bytes.into(),
+                nulls,
+            )?)
         }
         Type::Date => {
-            // A column that is built by hand can hold days outside the range of a Date.
-            let narrow = |days: i64| {
-                i32::try_from(days)
-                    .map_err(|_| format!("day {days} is outside the range of a date32"))
-            };
-            Arc::new(
-                cells(column, narrow).map(Option::transpose).collect::<Result<Date32Array, _>>()?,
-            )
+            let days = values.days().map_err(|fault| in_column(&field.name, fault))?;
+            Arc::new(Date32Array::new(Vec::from_iter(days).into(), nulls))
         }
         Type::Timestamp => Arc::new(
-            TimestampMicrosecondArray::from_iter(cells(column, |micros: i64| micros))
-                .with_timezone(ZONE),
+            TimestampMicrosecondArray::new(cells.to_vec().into(), nulls).with_timezone(ZONE),
         ),
     })
-}
-
-fn cells<T: Cell, U>(
-    column: &Column,
-    map: impl Fn(T) -> U,
-) -> impl ExactSizeIterator<Item = Option<U>> {
-    let nulls = column.nulls();
-    let is_valid = move |row: usize| nulls.is_none_or(|nulls| nulls[row] == 0);
-    let values = column.values::<T>().iter().enumerate();
-    values.map(move |(row, &value)| is_valid(row).then(|| map(value)))
 }

@@ -7,6 +7,7 @@ mod export;
 pub mod ffi;
 mod import;
 
+pub(super) use export::write_file;
 pub use export::{to_record_batch, to_schema};
 pub use import::{from_record_batch, from_record_batches, from_schema};
 pub use {arrow_array, arrow_schema};

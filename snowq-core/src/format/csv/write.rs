@@ -12,7 +12,7 @@ use crate::Result;
 use crate::data::{Batch, DynTable};
 use crate::exec::ExecutionContext;
 use crate::format::writer::{Incoming, Page, Syntax, format_in_order};
-use crate::format::{Text, replace_file, text};
+use crate::format::{OutputFormat, replace_file, write};
 
 impl DynTable {
     /// Writes the table as a CSV file. A file that is there is replaced once the new one is whole.
@@ -32,7 +32,7 @@ pub fn write_table(
     table: &DynTable,
     mut out: impl Write,
 ) -> io::Result<()> {
-    text::write_table(ctx, Text::Csv, table, &mut out)
+    write::write_table(ctx, OutputFormat::Csv, table, &mut out)
 }
 
 /// Writes the header and the rows of `batches`, and counts the rows.

@@ -9,6 +9,8 @@ mod rounds;
 mod tile;
 
 pub(super) use page::Page;
+#[cfg(any(feature = "arrow", feature = "parquet"))]
+pub(super) use rounds::lock;
 pub(super) use rounds::{Incoming, format_in_order};
 
 /// How a format spells a row.
