@@ -164,11 +164,16 @@ pub struct Comparison {
     pub passes: [bool; 3],
 }
 
-/// `term` as a [`Comparison`], if it is one.
+/// `term` as a [`Comparison`], if it is one whose column is not text.
 pub fn comparison(term: &Expr) -> Option<Comparison> {
+    any_comparison(term).filter(|(_, ty)| *ty != Type::String).map(|(comparison, _)| comparison)
+}
+
+/// `term` as a [`Comparison`], with the type of its column.
+pub fn any_comparison(term: &Expr) -> Option<(Comparison, Type)> {
     if let Some(column) = term.as_column() {
         let constant = Expr::literal(Value::Bool(true));
-        return Some(Comparison { column, constant, passes: [false, true, false] });
+        return Some((Comparison { column, constant, passes: [false, true, false] }, term.ty));
     }
     let ExprKind::Call(function, arguments) = &term.kind else { return None };
     let mut passes = match function.name {
@@ -185,10 +190,6 @@ pub fn comparison(term: &Expr) -> Option<Comparison> {
         (column, constant) = (constant, column);
         passes.reverse();
     }
-    let applies = column.ty != Type::String && constant.is_constant();
-    column.as_column().filter(|_| applies).map(|column| Comparison {
-        column,
-        constant: constant.clone(),
-        passes,
-    })
+    let position = column.as_column().filter(|_| constant.is_constant())?;
+    Some((Comparison { column: position, constant: constant.clone(), passes }, column.ty))
 }

@@ -137,7 +137,7 @@ pub(super) fn unify(mut builders: Vec<ColumnBuilder>, limit: usize) -> Vec<Vec<C
 }
 
 /// The sorted distinct strings of `parts`, and for each part the new code of each old one.
-fn merge(parts: &[&Strings], limit: usize) -> Option<(Strings, Vec<Vec<u32>>)> {
+pub(crate) fn merge(parts: &[&Strings], limit: usize) -> Option<(Strings, Vec<Vec<u32>>)> {
     let (mut all, mut interner, mut merged) = (Strings::new(), Interner::default(), Vec::new());
     for part in parts {
         let mut codes = Vec::from_iter(0..part.count() as i64);

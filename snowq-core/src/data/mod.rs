@@ -27,6 +27,8 @@ pub use buffer::Buffer;
 pub use column::{Cells, Column};
 pub(crate) use column::{each_cells, each_int};
 pub use column_builder::ColumnBuilder;
+#[cfg(feature = "parquet")]
+pub(crate) use dictionary::merge as merge_dictionaries;
 pub use interner::Interner;
 pub use narrow::Narrow;
 pub use selection::Selection;

@@ -108,15 +108,55 @@ impl Strings {
         text: &str,
         parts: impl ExactSizeIterator<Item = Range<usize>> + Clone,
     ) -> i64 {
-        let (first, start, source) = (self.count(), self.bytes.len(), text.as_bytes());
+        let (first, start) = (self.count(), self.bytes.len());
+        let ends = self.copy_parts::<WINDOW>(text.as_bytes(), parts.clone());
+        assert!(self.bytes[start..].is_ascii() || { parts }.all(|part| text.get(part).is_some()));
+        self.ends = ends;
+        first as i64
+    }
+
+    /// As [`push_parts`](Self::push_parts), but it adds only the parts before the first that is not
+    /// UTF-8, and counts them.
+    #[cfg(any(feature = "arrow", feature = "parquet"))]
+    pub(crate) fn push_utf8<const WINDOW: usize>(
+        &mut self,
+        source: &[u8],
+        parts: impl ExactSizeIterator<Item = Range<usize>> + Clone,
+    ) -> usize {
+        let (first, start, count) = (self.count(), self.bytes.len(), parts.len());
+        let ends = self.copy_parts::<WINDOW>(source, parts);
+        let (copied, mut new) = (&self.bytes[start..], ends[first..].windows(2));
+        let are_whole =
+            |text: &str| ends[first..].iter().all(|end| text.is_char_boundary(end - start));
+        let valid =
+            match copied.is_ascii() || simdutf8::basic::from_utf8(copied).is_ok_and(are_whole) {
+                true => count,
+                false => new
+                    .position(|end| str::from_utf8(&self.bytes[end[0]..end[1]]).is_err())
+                    .unwrap_or(count),
+            };
+        self.ends = ends;
+        self.truncate(first + valid);
+        valid
+    }
+
+    /// Appends the bytes of `parts`. It takes `ends` and gives them with the new ones, which do not
+    /// count until the parts are known to be whole characters.
+    #[inline(always)]
+    fn copy_parts<const WINDOW: usize>(
+        &mut self,
+        source: &[u8],
+        parts: impl ExactSizeIterator<Item = Range<usize>> + Clone,
+    ) -> Buffer<usize> {
+        let (first, start) = (self.count(), self.bytes.len());
         let total: usize = parts.clone().map(|part| part.end - part.start).sum();
         self.is_dictionary = false;
         self.bytes.resize_for_overwrite(start + total + WINDOW);
-        // The new ends do not count until the parts are known to be whole characters.
+
         let mut ends = std::mem::take(&mut self.ends);
         ends.resize_for_overwrite(first + 1 + parts.len());
         let (bytes, mut end) = (&mut self.bytes[..], start);
-        for (slot, part) in ends[first + 1..].iter_mut().zip(parts.clone()) {
+        for (slot, part) in ends[first + 1..].iter_mut().zip(parts) {
             let len = part.end.wrapping_sub(part.start);
             // A copy of a fixed size needs no call, and its branch does not follow the length.
             match source.get(part.start..part.start.wrapping_add(WINDOW)) {
@@ -127,9 +167,7 @@ impl Strings {
             *slot = end;
         }
         self.bytes.truncate(end);
-        assert!(self.bytes[start..].is_ascii() || { parts }.all(|part| text.get(part).is_some()));
-        self.ends = ends;
-        first as i64
+        ends
     }
 
     /// Keeps the first `count` strings, of which there is at least one.

@@ -17,6 +17,8 @@ use crate::{Result, simd};
 pub struct List {
     /// The integers, or a superset that is quick to test.
     members: Option<Members>,
+    /// The least and greatest of the integers.
+    bounds: Option<Bounds>,
     /// The integers unless `members` is exact, or else the order keys of the Doubles.
     keys: HashSet<i64>,
     texts: HashSet<String>,
@@ -40,13 +42,19 @@ impl List {
         }
         if !column.is_empty() {
             let budget = FREE_WORDS + 4 * column.len();
-            let members = Members::of(&column, Bounds::of_column(&column), budget);
+            let members =
+                Members::of(&column, *list.bounds.insert(Bounds::of_column(&column)), budget);
             if !members.is_exact() {
                 list.keys.extend(column.values::<i64>());
             }
             list.members = Some(members);
         }
         Ok(Arc::new(list))
+    }
+
+    /// The bounds of the items, if they are integers.
+    pub(super) fn bounds(&self) -> Option<Bounds> {
+        self.bounds
     }
 
     /// The list and the value that is looked for, if `expr` is `contains` of a slice.

@@ -12,6 +12,8 @@ mod program;
 mod sieve;
 mod spares;
 mod stored_test;
+#[cfg(feature = "parquet")]
+mod summary;
 
 pub(crate) use binder::{Binder, Form, constant_value};
 pub use list::List;
@@ -21,3 +23,5 @@ pub(crate) use predicate::Predicate;
 pub(crate) use program::{Failure, Program};
 pub(crate) use sieve::Sieve;
 pub(crate) use stored_test::StoredTest;
+#[cfg(feature = "parquet")]
+pub(crate) use summary::{Summary, may_pass};

@@ -17,7 +17,7 @@ pub struct ExecutionContext {
     own_pool: Arc<OnceLock<Option<ThreadPool>>>,
     profiler: Option<Arc<Profiler>>,
     /// While an operator is being sampled, the rows that its source has given.
-    pub(super) sampled: Option<Arc<AtomicUsize>>,
+    sampled: Option<Arc<AtomicUsize>>,
     progress: Option<Arc<dyn Progress>>,
 }
 
@@ -85,6 +85,18 @@ impl ExecutionContext {
             sampled: Some(rows),
             ..self.clone()
         }
+    }
+
+    /// While an operator is being sampled, the rows that its source is to read of each morsel.
+    #[inline]
+    pub(crate) fn sampled_rows(&self) -> Option<usize> {
+        self.sampled.as_ref().map(|_| super::sample::ROWS_PER_MORSEL)
+    }
+
+    /// Tells a sample, if one is being taken, of rows that its source has given or dropped.
+    #[inline]
+    pub(crate) fn count_sampled(&self, rows: usize) {
+        self.sampled.as_ref().map(|count| count.fetch_add(rows, Ordering::Relaxed));
     }
 
     /// The most threads that work at once.

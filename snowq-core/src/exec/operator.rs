@@ -25,12 +25,14 @@ pub struct Extent {
     pub rows: usize,
     /// The same before any join has multiplied them.
     pub source_rows: usize,
+    /// Whether the first rows of a morsel cost nearly as much as all of them.
+    pub seeks_slowly: bool,
 }
 
 impl Extent {
     /// The extent of rows that come straight from their source.
     pub fn new(morsels: Option<usize>, rows: usize) -> Self {
-        Extent { morsels, rows, source_rows: rows }
+        Extent { morsels, rows, source_rows: rows, seeks_slowly: false }
     }
 
     /// The most workers that are worth sharing the output.
@@ -94,7 +96,7 @@ pub trait Operator: Send {
     }
 
     /// Asks for batches many times the usual size, with every row selected, and says whether they
-    /// will come. A source that only lends its rows can agree.
+    /// will come. A source that lends its rows can agree.
     fn widen(&mut self) -> bool {
         false
     }

@@ -42,7 +42,8 @@ impl Sample {
         let ctx = &ctx.for_sampling(Arc::clone(&read));
         let (mut batch, mut seen) = (Batch::default(), 0);
         let mut kept = Vec::from_iter(columns.iter().map(|_| Column::default()));
-        let tries = (extent.source_rows / ROWS_PER_TRY).clamp(1, MOST_TRIES).min(morsels);
+        let rows_per_try = if extent.seeks_slowly { 10 * ROWS_PER_TRY } else { ROWS_PER_TRY };
+        let tries = (extent.source_rows / rows_per_try).clamp(1, MOST_TRIES).min(morsels);
         for morsel in (0..tries).map(|at| (2 * at + 1) * morsels / (2 * tries)) {
             let is_there = seen < MOST_ROWS && matches!(fork.seek(ctx, morsel), Ok(true));
             while is_there && seen < MOST_ROWS && matches!(fork.next(ctx, &mut batch), Ok(true)) {

@@ -1,10 +1,8 @@
 //! The part that every operator at the foot of a pipeline has in common.
 
-use std::sync::atomic::Ordering;
+use snowq_plan::{Expr, Schema};
 
-use snowq_plan::Schema;
-
-use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot, sample};
+use super::{BoxedOperator, ExecutionContext, Extent, Operator, Slot};
 use crate::Result;
 use crate::data::{Batch, Bounds, DynTable, Facts};
 use crate::eval::{Predicate, Restriction, Sieve};
@@ -13,6 +11,11 @@ use crate::eval::{Predicate, Restriction, Sieve};
 #[derive(Clone)]
 pub struct RowFilter {
     pub(crate) predicate: Predicate,
+    #[cfg_attr(
+        not(feature = "parquet"),
+        expect(dead_code, reason = "only Parquet has statistics")
+    )]
+    pub(crate) definition: Expr,
     /// For each column, whether the predicate reads it.
     pub(crate) is_read: Vec<bool>,
 }
@@ -21,6 +24,12 @@ impl RowFilter {
     /// Whether [`apply`](Self::apply) needs this column.
     pub fn reads(&self, column: usize) -> bool {
         self.is_read[column]
+    }
+
+    /// Whether rows with this `summary` of each column have to be read.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn may_pass(&self, summary: &dyn Fn(usize) -> crate::eval::Summary) -> bool {
+        crate::eval::may_pass(&self.definition, summary)
     }
 
     /// Narrows the selection of `batch`. After an error, it holds the rows that passed before it.
@@ -140,15 +149,12 @@ impl<R: MorselReader> SourceOperator<R> {
         loop {
             if self.sieve.as_ref().is_none_or(Sieve::is_drained) {
                 let read = self.sieve.as_mut().map_or(&mut *batch, |sieve| &mut sieve.stretch);
-                let has_enough =
-                    ctx.sampled.is_some() && self.morsel_rows >= sample::ROWS_PER_MORSEL;
+                let has_enough = ctx.sampled_rows().is_some_and(|most| self.morsel_rows >= most);
                 if has_enough || !self.reader.read(ctx, read)? {
                     return Ok(false);
                 }
                 self.morsel_rows += read.physical_len();
-                ctx.sampled
-                    .as_ref()
-                    .map(|rows| rows.fetch_add(read.physical_len(), Ordering::Relaxed));
+                ctx.count_sampled(read.physical_len());
             }
             if let Some(sieve) = &mut self.sieve {
                 sieve.next(batch);

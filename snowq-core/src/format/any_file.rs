@@ -63,6 +63,9 @@ impl FileFormat {
         };
         match self {
             FileFormat::Csv => Err(input.fault(None, "open a CSV file as a `RawCsv`".to_owned())),
+            #[cfg(feature = "parquet")]
+            FileFormat::Parquet => Ok(Arc::new(super::parquet::ParquetFile::open(input)?)),
+            #[cfg(not(feature = "parquet"))]
             FileFormat::Parquet => lacking("parquet"),
 
             FileFormat::Arrow => lacking("arrow"),

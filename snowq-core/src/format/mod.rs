@@ -24,6 +24,8 @@ pub mod json;
 mod names;
 mod output;
 #[cfg(feature = "parquet")]
+mod parquet;
+#[cfg(feature = "parquet")]
 mod parquet_write;
 #[cfg(any(feature = "arrow", feature = "parquet"))]
 mod row_groups;

@@ -58,9 +58,9 @@ impl Concat {
             }
         }
         let extent = Extent {
-            morsels: extents[0].morsels,
             rows: extents.iter().map(|extent| extent.rows).sum(),
             source_rows: extents.iter().map(|extent| extent.source_rows).sum(),
+            ..extents[0]
         };
         Ok(Box::new(Concat {
             schema,

@@ -40,7 +40,13 @@ impl Transform for Filter {
 
     fn bind(&mut self, ctx: &ExecutionContext, input: &mut dyn Operator, extent: Extent) -> Extent {
         self.rest = Predicate::bind(&self.predicate, &Binder::new(input, extent, &self.kernels));
-        self.sieve = Sieve::new(ctx).filter(|_| input.widen());
+        let mut is_read = vec![false; input.schema().len()];
+        self.predicate.each_column(&mut |column| is_read[column] = true);
+        let (predicate, definition) = (std::mem::take(&mut self.rest), self.predicate.clone());
+        let filter = RowFilter { predicate, definition, is_read };
+        self.is_taken = input.take_filter(&filter);
+        self.rest = filter.predicate;
+        self.sieve = Sieve::new(ctx).filter(|_| !self.is_taken && input.widen());
         if let Some(sieve) = &mut self.sieve {
             sieve.tests = self.rest.take_leading_tests();
             for test in sieve.intervals() {
@@ -49,15 +55,6 @@ impl Transform for Filter {
                     Restriction { column: test.column, bounds: test.keys, members: None },
                 );
             }
-            return extent;
-        }
-        let mut is_read = vec![false; input.schema().len()];
-        self.predicate.each_column(&mut |column| is_read[column] = true);
-        // Where every column is needed first, there is nothing to save.
-        if is_read.contains(&false) {
-            let filter = RowFilter { predicate: std::mem::take(&mut self.rest), is_read };
-            self.is_taken = input.take_filter(&filter);
-            self.rest = filter.predicate;
         }
         extent
     }

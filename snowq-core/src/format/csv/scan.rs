@@ -187,7 +187,8 @@ impl MorselReader for CsvScan {
 
     fn take_filter(&mut self, filter: &RowFilter) -> bool {
         let Shared { verifier, positions, styles, .. } = &*self.shared;
-        let agrees = self.filter.is_none();
+        // Where every column is needed first, there is nothing to save.
+        let agrees = self.filter.is_none() && filter.is_read.contains(&false);
         if agrees {
             let filter = self.filter.insert(filter.clone());
             for (is_read, &(place, _)) in filter.is_read.iter_mut().zip(positions) {

@@ -1,0 +1,336 @@
+//! One worker's reader of a Parquet file.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use snowq_plan::{Schema, Type};
+
+use super::cursor::{Cursor, Scratch};
+use super::dictionary::Merged;
+use super::meaning::Meaning;
+use super::pages::{Pages, Sampled};
+use super::{Damage, ParquetFile};
+use crate::data::{Batch, Bounds, Column, Facts};
+use crate::exec::{ExecutionContext, Extent, MorselReader, RowFilter, Slot};
+use crate::format::data_file::{Misfit, Part, Wanted};
+use crate::{Error, Position, Result};
+
+/// The rows that are decoded at once, unless a batch has more.
+const STRETCH: usize = 8192;
+
+/// A column of a scan.
+#[derive(Clone)]
+pub(super) struct Scanned {
+    pub wanted: Wanted,
+    pub leaf: usize,
+    pub meaning: Meaning,
+    merged: Option<Arc<Merged>>,
+    facts: Facts,
+}
+
+impl Scanned {
+    fn prepared(mut self, file: &ParquetFile) -> Scanned {
+        self.facts = self.stated_facts(file);
+        let is_text = self.meaning.ty() == Type::String;
+        if let Some(merged) = is_text.then(|| Merged::of(file, self.leaf, self.meaning)).flatten() {
+            self.facts.bounds = Bounds { min: 0, max: merged.strings.count() as i64 - 1 };
+            self.facts.dictionary = Some(merged.strings.clone());
+            self.merged = Some(Arc::new(merged));
+        }
+        self
+    }
+
+    /// Operators rely on the facts, so a footer that is wrong must not reach them.
+    fn check_facts(&self, column: &Column, rows: usize) -> Result<(), Damage> {
+        let Facts { bounds, dictionary, may_be_null } = &self.facts;
+        let is_bounded = *bounds != Bounds::ALL && dictionary.is_none();
+        let has_null = || column.nulls().is_some_and(|nulls| nulls[..rows].contains(&1));
+        if is_bounded && bounds.union(Bounds::of_first(column, rows)) != *bounds
+            || !may_be_null && has_null()
+        {
+            return Err("its statistics do not fit its values".into());
+        }
+        Ok(())
+    }
+}
+
+/// Some rows of one row group.
+struct Morsel {
+    group: usize,
+    rows: Range<usize>,
+    /// The rows in earlier groups.
+    before: u64,
+}
+
+/// The row groups, with any that would leave threads idle cut into pieces.
+fn morsels(file: &ParquetFile) -> Vec<Morsel> {
+    let groups = 0..file.metadata.num_row_groups();
+    let total = groups.clone().map(|group| file.group_rows(group)).fold(0, usize::saturating_add);
+    // Two workers both decompress the page at a cut, so pieces are long.
+    let least = (total / 16).clamp(1 << 17, 1 << 20).max(total >> 16);
+    let (mut morsels, mut before) = (Vec::new(), 0u64);
+    for (group, rows) in groups.map(|group| (group, file.group_rows(group))) {
+        let len = rows.div_ceil((rows / least).max(1)).max(1);
+        let piece = |start| Morsel { group, rows: start..rows.min(start + len), before };
+        morsels.extend((0..rows).step_by(len).map(piece));
+        before = before.saturating_add(rows as u64);
+    }
+    morsels
+}
+
+/// What a scan reads, which is the same for each worker.
+#[derive(Clone)]
+struct Task {
+    file: Arc<ParquetFile>,
+    schema: Schema,
+    columns: Arc<[Scanned]>,
+    morsels: Arc<[Morsel]>,
+    sampled: Arc<Sampled>,
+    filter: Option<RowFilter>,
+    /// A row group is skipped if its values in one of these columns miss the bounds.
+    skips: Vec<(usize, Bounds)>,
+    is_wide: bool,
+}
+
+#[derive(Default)]
+struct Place {
+    /// The row group that the cursors are in, if they can go on from there.
+    group: Option<usize>,
+    cursors: Vec<Cursor>,
+    /// The rows of the morsel that have not been decoded, and those in earlier groups.
+    rows: Range<usize>,
+    before: u64,
+    /// The rows that were last decoded and passed the filter, and how many of them have been given.
+    stretch: Batch,
+    given: usize,
+    /// Why the scan ends after those.
+    stop: Option<Error>,
+    /// The stretch before, whose memory is free again by the time that it is needed.
+    previous: Batch,
+    scratch: Scratch,
+    passed: Vec<u32>,
+    spare: Column,
+}
+
+pub(super) struct ParquetScan {
+    task: Task,
+    at: Place,
+}
+
+impl ParquetScan {
+    pub fn new(file: Arc<ParquetFile>, wanted: Vec<Wanted>) -> Self {
+        let schema = Schema::new(Vec::from_iter(wanted.iter().map(|wanted| wanted.field.clone())));
+        let scanned = |wanted: Wanted| {
+            let (leaf, meaning) = file.leaves[wanted.place].expect("a wanted column can be read");
+            let (meaning, field) = (meaning.read_as(wanted.field.ty), &wanted.field);
+            let facts = Facts::of_type(field.ty, field.nullable);
+            Scanned { wanted, leaf, meaning, merged: None, facts }
+        };
+        let task = Task {
+            columns: wanted.into_iter().map(scanned).collect(),
+            morsels: morsels(&file).into(),
+            file,
+            schema,
+            sampled: Arc::default(),
+            filter: None,
+            skips: Vec::new(),
+            is_wide: false,
+        };
+        ParquetScan { task, at: Place::default() }
+    }
+
+    /// Decodes the next stretch: first the columns that the filter reads, then the others for the
+    /// rows that pass. It ends before the first value that does not fit.
+    fn decode(&mut self, ctx: &ExecutionContext) -> Result<()> {
+        let ParquetScan { task, at } = self;
+        let (start, width) = (at.rows.start, task.columns.len());
+        let mut end = at.rows.end.min(start + STRETCH.max(ctx.batch_size()));
+        for (column, cursor) in at.cursors.iter_mut().enumerate() {
+            end = end.min(cursor.page_end(start).map_err(|damage| task.damaged(column, damage))?);
+        }
+        std::mem::swap(&mut at.stretch, &mut at.previous);
+        at.stretch.start(width, end - start);
+        (at.rows.start, at.given) = (end, 0);
+
+        let is_first = |column: &usize| task.filter.as_ref().is_none_or(|f| f.reads(*column));
+        let (first, later): (Vec<usize>, Vec<usize>) = (0..width).partition(is_first);
+        at.read(task, &first, start..end, false)?;
+        let Some(filter) = &mut task.filter else { return Ok(()) };
+        if let Err(error) = filter.apply(&mut at.stretch) {
+            at.stop = Some(error);
+        }
+        let len = at.stretch.len();
+        ctx.count_sampled(end - start - len);
+        if len < end - start {
+            at.passed.clear();
+            match at.stretch.rows() {
+                Some(rows) => at.passed.extend_from_slice(rows),
+                None => at.passed.extend(0..len as u32),
+            }
+            for &column in first.iter().filter(|_| len > 0) {
+                at.stretch.selection().pack(&at.stretch.columns()[column], at.spare.overwrite());
+                std::mem::swap(&mut at.stretch.columns_mut()[column], &mut at.spare);
+            }
+            at.stretch.start(width, len);
+        }
+        at.read(task, &later, start..end, len < end - start)
+    }
+}
+
+impl Place {
+    /// Reads these `rows` of some `columns` into the stretch, or only those that have passed. A value
+    /// that does not fit shortens the stretch.
+    fn read(
+        &mut self,
+        task: &Task,
+        columns: &[usize],
+        rows: Range<usize>,
+        are_picked: bool,
+    ) -> Result<()> {
+        let (picked, mut len) =
+            (are_picked.then_some(&self.passed[..]), self.stretch.physical_len());
+        if len == 0 {
+            return Ok(());
+        }
+        for &at in columns {
+            let (scanned, column) = (&task.columns[at], &mut self.stretch.columns_mut()[at]);
+            let damaged = |damage| task.damaged(at, damage);
+            let range = (rows.start, rows.len());
+            let decoded =
+                self.cursors[at].read(range, picked, &mut self.scratch, column.overwrite());
+            let misfits = [decoded.map_err(damaged)?, scanned.wanted.conform(column)];
+            for Misfit { row, reason } in misfits.into_iter().filter_map(Result::err) {
+                if row < len {
+                    len = row;
+                    let row = rows.start + picked.map_or(row, |picked| picked[row] as usize);
+                    let position = Position::Row(self.before + row as u64 + 1);
+                    self.stop = Some(scanned.wanted.error(task.file.input(), position, reason));
+                }
+            }
+            scanned.check_facts(column, len).map_err(damaged)?;
+        }
+        if len < self.stretch.physical_len() {
+            let all = self.stretch.start(task.columns.len(), len);
+            columns.iter().for_each(|&at| all[at] = all[at].slice(0..len));
+        }
+        Ok(())
+    }
+}
+
+impl Task {
+    fn damaged(&self, column: usize, damage: Damage) -> Error {
+        damage.in_file(self.file.input(), Some(&self.schema[column].name))
+    }
+
+    /// Whether the statistics leave room for a row of `group` that is wanted.
+    fn may_want(&self, group: usize) -> bool {
+        let summary = |column: usize| self.columns[column].summary(&self.file, group);
+        self.skips.iter().all(|&(column, bounds)| summary(column).meets(bounds))
+            && self.filter.as_ref().is_none_or(|filter| filter.may_pass(&summary))
+    }
+
+    fn cursors(&self, group: usize, is_for_sample: bool) -> Result<Vec<Cursor>> {
+        let cursor = |(at, Scanned { leaf, meaning, merged, .. }): (usize, &Scanned)| {
+            let pages = Pages::new(&self.file, [group, *leaf], self.sampled.clone(), is_for_sample);
+            let pages = pages.map_err(|damage| self.damaged(at, damage))?;
+            let column = self.file.chunk(group, *leaf).column_descr_ptr();
+            let merged = merged.as_ref().map(|merged| merged.groups[group].clone());
+            Ok(Cursor::new(pages, column, *meaning, merged))
+        };
+        self.columns.iter().enumerate().map(cursor).collect()
+    }
+}
+
+impl MorselReader for ParquetScan {
+    const NAME: &'static str = "ParquetScan";
+
+    fn schema(&self) -> &Schema {
+        &self.task.schema
+    }
+
+    fn prepare(&mut self, ctx: &ExecutionContext, slot: Slot) -> Result<Extent> {
+        let (_timer, Task { file, columns, morsels, .. }) = (ctx.timer(slot), &mut self.task);
+        let prepared = |column: Scanned| column.prepared(file);
+        *columns = match morsels.len() {
+            0 | 1 => columns.iter().cloned().map(prepared).collect(),
+            _ => ctx.map(columns.to_vec(), prepared).into(),
+        };
+        let rows =
+            morsels.last().map_or(0, |last| last.before.saturating_add(last.rows.end as u64));
+        ctx.progress()
+            .expect(morsels.len() as u64 * (file.bytes.len / morsels.len().max(1) as u64));
+        Ok(Extent { seeks_slowly: true, ..Extent::new(Some(morsels.len()), rows as usize) })
+    }
+
+    fn facts(&self, column: usize) -> Facts {
+        self.task.columns[column].facts.clone()
+    }
+
+    fn skip_outside(&mut self, column: usize, bounds: Bounds) {
+        // The bounds of text are codes, and its statistics are not.
+        if self.task.schema[column].ty != Type::String {
+            self.task.skips.push((column, bounds));
+        }
+    }
+
+    fn take_filter(&mut self, filter: &RowFilter) -> bool {
+        let agrees = self.task.filter.is_none();
+        self.task.filter.get_or_insert_with(|| filter.clone());
+        agrees
+    }
+
+    fn widen(&mut self) -> bool {
+        self.task.is_wide = true;
+        true
+    }
+
+    fn fork(&self) -> Self {
+        ParquetScan { task: self.task.clone(), at: Place::default() }
+    }
+
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
+        let ParquetScan { task, at } = self;
+        let Some(&Morsel { group, ref rows, before }) = task.morsels.get(morsel) else {
+            return Ok(false);
+        };
+        let rows =
+            rows.start..rows.start + ctx.sampled_rows().unwrap_or(usize::MAX).min(rows.len());
+        if ctx.sampled_rows().is_none() {
+            ctx.progress().advance(task.file.bytes.len / task.morsels.len() as u64);
+        }
+        let goes_on = at.group.take() == Some(group) && at.rows.start <= rows.start;
+        (at.rows, at.before, at.stop) = (rows.end..rows.end, before, None);
+        at.given = at.stretch.physical_len();
+        if !task.may_want(group) {
+            ctx.count_sampled(rows.len());
+            return Ok(true);
+        }
+        if !goes_on {
+            at.cursors = task.cursors(group, ctx.sampled_rows().is_some())?;
+        }
+        (at.group, at.rows) = (Some(group), rows);
+        Ok(true)
+    }
+
+    fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
+        while self.at.given == self.at.stretch.physical_len() {
+            let outcome = match self.at.stop.take() {
+                Some(error) => Err(error),
+                None if self.at.rows.is_empty() => return Ok(false),
+                None => self.decode(ctx),
+            };
+            outcome.inspect_err(|_| self.at = Place::default())?;
+        }
+        let Place { stretch, given, .. } = &mut self.at;
+        let most = if self.task.is_wide { STRETCH.max(ctx.batch_size()) } else { ctx.batch_size() };
+        let rows = *given..stretch.physical_len().min(*given + most);
+        *given = rows.end;
+        batch.lend(stretch, rows);
+        Ok(true)
+    }
+
+    fn close(&mut self, _: &ExecutionContext) {
+        self.at = Place::default();
+        self.task.sampled = Arc::default();
+    }
+}
