@@ -81,6 +81,18 @@ pub mod __private {
     }
 }
 
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
+/// The other pages of the manual, so that their examples are run.
+#[cfg(all(doctest, feature = "arrow", feature = "decode", feature = "json", feature = "parquet"))]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+
+    #[doc = include_str!("../docs/arrow.md")]
+    mod arrow {}
+
+    #[doc = include_str!("../docs/files.md")]
+    mod files {}
+
+    #[doc = include_str!("../docs/idioms.md")]
+    mod idioms {}
+}
