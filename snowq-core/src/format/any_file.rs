@@ -50,9 +50,8 @@ impl FileFormat {
             (_, Some("csv" | "tsv")) => FileFormat::Csv,
             (_, Some("parquet")) => FileFormat::Parquet,
             (_, Some("arrow" | "arrows" | "feather" | "ipc")) => FileFormat::Arrow,
-            ([b'{', b'"' | b' ' | b'}', ..], _) | (_, Some("json" | "jsonl" | "ndjson")) => {
-                FileFormat::Jsonl
-            }
+            ([b'{', b'"' | b' ' | b'}' | b'\n', ..] | [b'[', b'{' | b'\n', ..], _)
+            | (_, Some("json" | "jsonl" | "ndjson")) => FileFormat::Jsonl,
             _ => FileFormat::Csv,
         })
     }
@@ -70,6 +69,9 @@ impl FileFormat {
 
             FileFormat::Arrow => lacking("arrow"),
 
+            #[cfg(feature = "json")]
+            FileFormat::Jsonl => super::jsonl::JsonlFile::open(input),
+            #[cfg(not(feature = "json"))]
             FileFormat::Jsonl => lacking("json"),
         }
     }

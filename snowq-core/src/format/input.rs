@@ -69,6 +69,12 @@ impl Input {
         Err(Error::Csv { path, line, column: None, text: String::new(), reason })
     }
 
+    /// Another `file` that goes by the same path.
+    #[cfg(feature = "json")]
+    pub fn replaced(&self, file: File) -> Self {
+        Input { path: self.path.clone(), file }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

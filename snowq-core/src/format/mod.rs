@@ -21,6 +21,8 @@ mod glob;
 mod input;
 #[cfg(feature = "json")]
 pub mod json;
+#[cfg(feature = "json")]
+mod jsonl;
 mod names;
 mod output;
 #[cfg(feature = "parquet")]

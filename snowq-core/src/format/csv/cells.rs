@@ -301,7 +301,7 @@ const fn has_use<S: Spelling>(words: usize) -> bool {
 }
 
 /// Sets `values` from `strip`, and `missed` to 1 for each that needs the full parser.
-fn read_quickly<S: Spelling>(
+pub(in crate::format) fn read_quickly<S: Spelling>(
     words: usize,
     is_guessed: bool,
     bytes: &[u8],

@@ -28,7 +28,7 @@ enum Layer<'a> {
 }
 
 /// `input`, or a temporary copy of it as plain UTF-8. A BOM overrides the encoding in `options`.
-pub(super) fn plain(input: Input, options: &CsvOptions) -> Result<Input> {
+pub(in crate::format) fn plain(input: Input, options: &CsvOptions) -> Result<Input> {
     let input = match input.start()?[..] {
         [0x1f, 0x8b, ..] => remove(input, Layer::Gzip)?,
         // A frame that is skipped comes first in the output of a parallel compressor.

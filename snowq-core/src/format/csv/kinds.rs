@@ -8,20 +8,22 @@ use super::cells::{is_marker, is_usual_null};
 use super::values::{Bools, Dates, Doubles, Ints, Spelling, Timestamps};
 
 /// A set of kinds of cell. A null has none.
-pub(super) type Kinds = u8;
+pub(in crate::format) type Kinds = u8;
 
 /// An integer that is exact as a Double.
 pub(super) const INTEGER: Kinds = 1;
 /// Any other Int64.
 const WIDE_INTEGER: Kinds = 1 << 1;
-pub(super) const FRACTION: Kinds = 1 << 2;
-const BOOL: Kinds = 1 << 3;
+pub(in crate::format) const FRACTION: Kinds = 1 << 2;
+pub(in crate::format) const BOOL: Kinds = 1 << 3;
 /// A date whose midnight is a Timestamp.
 const DATE: Kinds = 1 << 4;
 /// Any other date, such as 9999-12-31.
 const FAR_DATE: Kinds = 1 << 5;
 const TIMESTAMP: Kinds = 1 << 6;
-pub(super) const TEXT: Kinds = 1 << 7;
+pub(in crate::format) const TEXT: Kinds = 1 << 7;
+#[cfg(feature = "json")]
+pub(in crate::format) const TIMES: Kinds = DATE | FAR_DATE | TIMESTAMP;
 
 /// Each type but String with the kinds that it holds, the narrowest first.
 const TYPES: [(Type, Kinds); 6] = [
@@ -36,13 +38,13 @@ const TYPES: [(Type, Kinds); 6] = [
 /// The fewest digits that make `+441632960000` a telephone number, whose sign must be kept.
 const TELEPHONE_DIGITS: usize = 8;
 
-pub(super) fn type_of(kinds: Kinds) -> Type {
+pub(in crate::format) fn type_of(kinds: Kinds) -> Type {
     TYPES.iter().find(|(_, held)| kinds & !held == 0).map_or(Type::String, |(ty, _)| *ty)
 }
 
 /// The [`kind`] of a plain number or time, and `None` for others. It may read 20 bytes.
 #[inline(always)]
-pub(super) fn quick_kind(bytes: &[u8], cell: Range<usize>) -> Option<Kinds> {
+pub(in crate::format) fn quick_kind(bytes: &[u8], cell: Range<usize>) -> Option<Kinds> {
     let text = bytes[cell.start..].first_chunk::<20>()?;
     let len = cell.end.wrapping_sub(cell.start);
     if len >= 10 && text[4] == b'-' {
@@ -100,24 +102,32 @@ fn quick_time(text: &[u8; 20], len: usize) -> Option<Kinds> {
 
 /// The kind of a cell that has no quotes around it.
 #[inline(never)]
-pub(super) fn kind(cell: &[u8], markers: &[String]) -> Kinds {
+pub(in crate::format) fn kind(cell: &[u8], markers: &[String]) -> Kinds {
     let cell = cell.trim_ascii();
     if is_usual_null(cell) || is_marker(markers, cell) {
         0
     } else if Bools::parse(cell).is_some() {
         BOOL
-    } else if let [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, clock @ ..] = cell {
-        // A leap second would be read as the second before it.
-        let is_leap = clock.get(6..9) == Some(b":60");
-        match (Timestamps::parse(cell), clock.is_empty() && Dates::parse(cell).is_some()) {
-            (Some(_), true) => DATE,
-            (None, true) => FAR_DATE,
-            (Some(_), false) if !is_leap => TIMESTAMP,
-            _ => TEXT,
-        }
     } else {
-        number_kind(cell)
+        time_kind(cell).unwrap_or_else(|| number_kind(cell))
     }
+}
+
+/// The kind of a cell that starts as a date does. A year before 0 has a sign and six digits.
+pub(in crate::format) fn time_kind(cell: &[u8]) -> Option<Kinds> {
+    let ([b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, clock @ ..]
+    | [b'-', b'0', b'0', _, _, _, _, b'-', _, _, b'-', _, _, clock @ ..]) = cell
+    else {
+        return None;
+    };
+    // A leap second would be read as the second before it.
+    let is_leap = clock.get(6..9) == Some(b":60");
+    Some(match (Timestamps::parse(cell), clock.is_empty() && Dates::parse(cell).is_some()) {
+        (Some(_), true) => DATE,
+        (None, true) => FAR_DATE,
+        (Some(_), false) if !is_leap => TIMESTAMP,
+        _ => TEXT,
+    })
 }
 
 fn number_kind(cell: &[u8]) -> Kinds {

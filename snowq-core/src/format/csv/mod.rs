@@ -29,6 +29,21 @@ mod values;
 mod words;
 mod write;
 
+/// How text is decoded, and how values are spelt and given types, which JSON Lines shares.
+#[cfg(feature = "json")]
+pub(super) mod spelling {
+    pub(in crate::format) use super::cells::read_quickly;
+    pub(in crate::format) use super::decode::plain;
+    pub(in crate::format) use super::kinds::{
+        BOOL, FRACTION, Kinds, TEXT, TIMES, kind, quick_kind, time_kind, type_of,
+    };
+    pub(in crate::format) use super::style::without_zeros;
+    pub(in crate::format) use super::values::{
+        Bools, Dates, Doubles, Ints, Nulls, Spelling, Timestamps,
+    };
+    pub(in crate::format) use super::words::{STRIP, Strip};
+}
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;

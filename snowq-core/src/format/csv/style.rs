@@ -126,7 +126,7 @@ impl Respelt {
 }
 
 /// A plain cell without the zeros that a wider type than `ty` would have: `5.0`, or midnight.
-pub(super) fn without_zeros(ty: Type, cell: &[u8]) -> Option<&[u8]> {
+pub(in crate::format) fn without_zeros(ty: Type, cell: &[u8]) -> Option<&[u8]> {
     match ty {
         Type::Int64 => {
             let (whole, rest) = cell.split_at(cell.iter().position(|&byte| byte == b'.')?);

@@ -9,7 +9,7 @@ use crate::data::Cell;
 const POINT: u64 = (b'.' ^ b'0') as u64;
 
 /// How the cells of one type are spelt.
-pub(super) trait Spelling {
+pub(in crate::format) trait Spelling {
     /// The working form of the type.
     type Value: Cell + bytemuck::Pod;
     /// What a cell must be, for an error.
@@ -34,12 +34,12 @@ pub(super) trait Spelling {
     }
 }
 
-pub(super) struct Nulls;
-pub(super) struct Bools;
-pub(super) struct Ints;
-pub(super) struct Doubles;
-pub(super) struct Dates;
-pub(super) struct Timestamps;
+pub(in crate::format) struct Nulls;
+pub(in crate::format) struct Bools;
+pub(in crate::format) struct Ints;
+pub(in crate::format) struct Doubles;
+pub(in crate::format) struct Dates;
+pub(in crate::format) struct Timestamps;
 
 impl Spelling for Nulls {
     type Value = i64;

@@ -5,12 +5,12 @@ use std::ops::Range;
 use crate::simd::vectorize;
 
 /// The rows that are gathered at a time. Their words stay in the nearest cache.
-pub(super) const STRIP: usize = 256;
+pub(in crate::format) const STRIP: usize = 256;
 /// The most words of a cell.
 pub(super) const MAX_WORDS: usize = 4;
 
 /// The cells of one column in some rows, with one array for each part of a [`Words`].
-pub(super) struct Strip {
+pub(in crate::format) struct Strip {
     /// The number of cells.
     pub rows: usize,
     pub starts: [u32; STRIP],
@@ -96,7 +96,7 @@ impl Strip {
 
 /// The `8 * N` bytes up to the end of a cell, which may be shorter or longer than that.
 #[derive(Clone, Copy)]
-pub(super) struct Words<const N: usize> {
+pub(in crate::format) struct Words<const N: usize> {
     /// The last eight bytes come first. In a word, the earliest byte is the lowest.
     words: [u64; N],
     pub len: i64,
@@ -164,7 +164,7 @@ pub(super) const fn repeat(byte: u8) -> u64 {
 
 /// Eight characters less `'0'`, the first in the low byte.
 #[derive(Clone, Copy)]
-pub(super) struct Digits(pub u64);
+pub(in crate::format) struct Digits(pub u64);
 
 impl Digits {
     /// The digits of `text`, and whether it has one for each `0` of `pattern`, anything for each

@@ -18,7 +18,7 @@ use super::{FileFormat, names};
 use crate::data::{DynTable, Narrow};
 use crate::exec::{self, BoxedOperator, ExecutionContext};
 use crate::operators::concatenated;
-use crate::{Error, Result, Scannable};
+use crate::{Error, Position, Result, Scannable};
 
 /// A column, as one file describes it.
 #[derive(Clone, Debug)]
@@ -38,6 +38,12 @@ pub(crate) trait Part: Debug + Send + Sync {
     /// The columns, for which a file that does not list them is read.
     fn columns(&self, _ctx: &ExecutionContext) -> Result<Vec<FileColumn>> {
         Ok(self.listed().unwrap_or_default().to_vec())
+    }
+
+    /// The names that the rows give their columns, or `None` if there are no rows or they give none.
+    /// Some may be left out if all that are `sought` are there.
+    fn keys(&self, _sought: &[&str]) -> Result<Option<Vec<String>>> {
+        Ok(None)
     }
 
     /// Whether the listed column at `place` can be read as `ty`, which is not its own type and not
@@ -83,7 +89,29 @@ impl RawDataFile {
 
     /// Picks the columns that `schema` names, as [`RawCsv`](super::csv::RawCsv::with_schema) does.
     pub fn with_schema(self, schema: Schema) -> Result<DataFile> {
-        DataFile::new(self, schema, BTreeMap::new())
+        let keys = self.keys(&schema)?;
+        DataFile::new(self, schema, BTreeMap::new(), keys)
+    }
+
+    /// How the rows spell each name of `schema`. One that no row of any file has is an error.
+    fn keys(&self, schema: &Schema) -> Result<Vec<String>> {
+        let own = Vec::from_iter(schema.iter().map(|field| field.name.clone()));
+        let mut sought = Vec::from_iter(own.iter().map(String::as_str));
+        let (mut spelt, mut known, mut has_rows) = (Vec::new(), HashSet::new(), false);
+        for part in self.parts.iter() {
+            let keys = part.keys(&sought)?;
+            has_rows |= keys.is_some();
+            spelt.extend(keys.into_iter().flatten().filter(|key| known.insert(key.clone())));
+            sought.retain(|&name| !known.contains(name));
+        }
+        if !has_rows {
+            return Ok(own);
+        }
+        let places = places(&spelt, schema, |name, reason| {
+            let (path, column) = (self.path.to_path_buf(), Some(name.to_owned()));
+            Error::Data { path, position: Position::Whole, column, reason }
+        })?;
+        Ok(places.into_iter().map(|place| spelt[place].clone()).collect())
     }
 
     /// Takes every column, under a name that no other has and as nullable.
@@ -96,14 +124,16 @@ impl RawDataFile {
         given: impl Fn(&str) -> Option<Type>,
     ) -> Result<DataFile> {
         let (mut fields, mut unreadable) = (Vec::new(), BTreeMap::new());
-        for FileColumn { name, ty } in self.merged_columns(ctx)? {
+        let columns = self.merged_columns(ctx)?;
+        let keys = Vec::from_iter(columns.iter().map(|column| column.name.clone()));
+        for (name, FileColumn { ty, .. }) in names::distinct(&keys).into_iter().zip(columns) {
             let ty = given(&name).or(ty.clone().ok()).unwrap_or_else(|| {
                 unreadable.extend(ty.err().map(|what| (name.clone(), what)));
                 Type::String
             });
             fields.push(Field::nullable(name, ty));
         }
-        DataFile::new(self, Schema::new(fields), unreadable)
+        DataFile::new(self, Schema::new(fields), unreadable, keys)
     }
 
     /// The columns of all the files, each with a type that holds its values in every one.
@@ -111,7 +141,8 @@ impl RawDataFile {
         let (mut merged, mut places) = (Vec::<FileColumn>::new(), BTreeMap::new());
         for (at, part) in self.parts.iter().enumerate() {
             let columns = part.columns(ctx)?;
-            let own = names::distinct(&Vec::from_iter(columns.iter().map(|c| c.name.clone())));
+            let own = Vec::from_iter(columns.iter().map(|column| column.name.clone()));
+            let own = if part.listed().is_some() { names::distinct(&own) } else { own };
             let known = Vec::from_iter(merged.iter().map(|column| column.name.clone()));
             let own_names = HashSet::<&String>::from_iter(&own);
             let is_alike = known.len() == own.len() && known.iter().all(|n| own_names.contains(n));
@@ -142,6 +173,22 @@ impl RawDataFile {
     }
 }
 
+/// The place among the names that a file has `spelt` of each field of `schema`.
+fn places(
+    spelt: &[String],
+    schema: &Schema,
+    error: impl Fn(&str, String) -> Error,
+) -> Result<Vec<usize>> {
+    let distinct = BTreeMap::from_iter(names::distinct(spelt).into_iter().zip(0..));
+    let place = |Field { name, .. }: &Field| match distinct.get(name) {
+        Some(&place) => Ok(place),
+        None => names::find(spelt, name).map_err(|count| {
+            error(name, format!("{}: `{}`", names::mismatch("the file", count), names::list(spelt)))
+        }),
+    };
+    schema.iter().map(place).collect()
+}
+
 /// A Parquet, Arrow IPC or JSON Lines file with a schema, which can be scanned any number of times.
 #[derive(Clone, Debug)]
 pub struct DataFile {
@@ -149,6 +196,8 @@ pub struct DataFile {
     schema: Schema,
     /// For each file, the place among its listed columns of each field of the schema.
     places: Arc<[Vec<usize>]>,
+    /// Each field's name as the rows spell it, if they name their columns.
+    keys: Arc<[String]>,
     /// What each column is that has a place in the schema but cannot be read.
     unreadable: Arc<BTreeMap<String, String>>,
     /// What the first fields of the schema allow of their types.
@@ -156,22 +205,26 @@ pub struct DataFile {
 }
 
 impl DataFile {
-    fn new(raw: RawDataFile, schema: Schema, unreadable: BTreeMap<String, String>) -> Result<Self> {
+    fn new(
+        raw: RawDataFile,
+        schema: Schema,
+        unreadable: BTreeMap<String, String>,
+        keys: Vec<String>,
+    ) -> Result<Self> {
         let places = |part: &Arc<dyn Part>| {
             let Some(listed) = part.listed() else { return Ok((0..schema.len()).collect()) };
             let spelt = Vec::from_iter(listed.iter().map(|column| column.name.clone()));
-            let distinct = BTreeMap::from_iter(names::distinct(&spelt).into_iter().zip(0..));
-            let place = |Field { name, .. }: &Field| match distinct.get(name) {
-                Some(&place) => Ok(place),
-                None => names::find(&spelt, name).map_err(|count| {
-                    let reason = names::mismatch("the file", count);
-                    part.input().fault(Some(name), format!("{reason}: `{}`", names::list(&spelt)))
-                }),
-            };
-            schema.iter().map(place).collect()
+            places(&spelt, &schema, |name, reason| part.input().fault(Some(name), reason))
         };
         let places = raw.parts.iter().map(places).collect::<Result<_>>()?;
-        Ok(DataFile { raw, schema, places, unreadable: unreadable.into(), narrow: &[] })
+        Ok(DataFile {
+            raw,
+            schema,
+            places,
+            keys: keys.into(),
+            unreadable: unreadable.into(),
+            narrow: &[],
+        })
     }
 
     /// Holds each field's values to a narrower type than the column's, if it has one, and checks
@@ -222,7 +275,7 @@ impl DataFile {
             }
             _ => {
                 let narrow = self.narrow.get(column).copied().flatten();
-                Ok(Wanted { place, field: field.clone(), narrow })
+                Ok(Wanted { place, key: self.keys[column].clone(), field: field.clone(), narrow })
             }
         }
     }

@@ -12,6 +12,8 @@ use crate::format::input::Input;
 pub(crate) struct Wanted {
     /// Its place among the columns that the file lists, if the file lists them.
     pub place: usize,
+    /// Its name as the rows spell it, if they name their columns.
+    pub key: String,
     pub field: Field,
     pub narrow: Option<Narrow>,
 }
