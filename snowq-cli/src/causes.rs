@@ -3,13 +3,13 @@
 use snowq::plan::Type;
 
 use crate::report::Failure;
-use crate::typed::{Table, Typed};
+use crate::typed::Table;
 
 /// `failure`, with a hint if it is about a String column that a few cells made text, or one
 /// that stands for a column that SnowQ cannot read.
 ///
 /// That is taken to be the String column that the query names nearest to the mistake.
-pub fn with_text_cause(mut failure: Failure, tables: &Typed) -> Failure {
+pub fn with_text_cause(mut failure: Failure, tables: &[Table]) -> Failure {
     let Failure::InText { diagnostic, bytes, text, .. } = &mut failure else { return failure };
     let is_word = |c: Option<char>| c.is_some_and(unicode_ident::is_xid_continue);
     let distance = |name: &str| {
@@ -21,7 +21,7 @@ pub fn with_text_cause(mut failure: Failure, tables: &Typed) -> Failure {
             .map(|(start, end)| start.saturating_sub(bytes.end) + bytes.start.saturating_sub(end))
             .min()
     };
-    let columns = tables.tables().iter().flat_map(|table| {
+    let columns = tables.iter().flat_map(|table| {
         let texts = table.schema().iter().filter(|field| field.ty == Type::String);
         texts.filter_map(|field| Some((distance(&field.name)?, cause(table, &field.name))))
     });

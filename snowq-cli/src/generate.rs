@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use fastrand::Rng;
-use snowq::format::{csv, replace_file};
-use snowq::{ExecutionContext, Result, Schema, Table};
+use snowq::format::{self, OutputFormat};
+use snowq::{ExecutionContext, Schema, Table};
+
+use crate::output::{Format, refuse_misleading_name, write_to};
+use crate::report::Failure;
 
 /// A quote and the trade that followed it.
 #[derive(Schema)]
@@ -22,8 +25,8 @@ pub struct Tick {
 
 #[derive(Args)]
 pub struct Generate {
-    /// The file to write
-    #[arg(long, value_name = "FILE")]
+    /// The file to write, in the format of its extension or else as CSV
+    #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     /// The number of rows
     #[arg(long, default_value_t = 1000)]
@@ -42,16 +45,18 @@ const CHUNK_ROWS: usize = 1 << 18;
 const NULL_ODDS: u32 = 50;
 
 impl Generate {
-    pub fn run(self) -> Result<()> {
-        let (ctx, mut ticks) = (ExecutionContext::new(), self.ticks().take(self.rows).peekable());
-        replace_file(&self.output, |file| {
-            csv::write_header(&Tick::schema(), &mut *file)?;
-            while ticks.peek().is_some() {
-                let chunk: Table<Tick> = ticks.by_ref().take(CHUNK_ROWS).collect();
-                csv::write_rows(&ctx, chunk.as_dyn().blocks(), &mut *file)?;
-            }
-            Ok(())
-        })
+    pub fn run(self) -> Result<(), Failure> {
+        let format = Format::of_file(&self.output).and_then(Format::encoding);
+        refuse_misleading_name(Some(&self.output), Format::Csv)?;
+        let (ctx, mut ticks) = (ExecutionContext::new(), self.ticks().take(self.rows));
+        let chunks = std::iter::from_fn(|| {
+            let chunk: Table<Tick> = ticks.by_ref().take(CHUNK_ROWS).collect();
+            (!chunk.is_empty()).then(|| chunk.as_dyn().blocks().to_vec())
+        });
+        let (format, batches) = (format.unwrap_or(OutputFormat::Csv), chunks.flatten().map(Ok));
+        Ok(write_to(Some(&self.output), |out| {
+            format::write(&ctx, format, &Tick::schema(), batches, out).map(drop)
+        })?)
     }
 
     fn ticks(&self) -> impl Iterator<Item = Tick> {

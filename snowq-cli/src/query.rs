@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{fs, io};
 
-use clap::Args;
+use clap::{Args, ValueEnum, ValueHint};
 use snowq::exec::Slot;
 use snowq::plan::{Schema, Usage, definition, json, parse};
 use snowq::{DynQuery, Error, ExecutionContext, stored};
@@ -13,15 +13,17 @@ use snowq::{DynQuery, Error, ExecutionContext, stored};
 use crate::causes::with_text_cause;
 use crate::output::{Output, print_profile, write_to};
 use crate::report::Failure;
+use crate::rust;
 use crate::settings::Settings;
 use crate::tables::{self, NamedPath, Tables, is_standard_input, named_path, read_once};
-use crate::typed::{File, Table, Typed};
+use crate::typed::{File, Table, settle};
 
 /// A query in text, and its tables.
 #[derive(Args)]
 pub struct Written {
     /// The query, unless --file gives it. Then files, each a table named after it; `-` is `stdin`
     #[arg(value_name = "QUERY FILE", required_unless_present = "file")]
+    #[arg(value_hint = ValueHint::FilePath)]
     arguments: Vec<OsString>,
     /// Read the query from a file
     #[arg(long, value_name = "QUERY.snowq")]
@@ -56,11 +58,18 @@ impl Source {
         Failure::InText { bytes: self.parsed.range(diagnostic.location), diagnostic, text, origin }
     }
 
-    fn check(&self, ctx: &ExecutionContext, tables: &Typed) -> Result<DynQuery, Failure> {
+    fn check(&self, ctx: &ExecutionContext, tables: &[Table]) -> Result<DynQuery, Failure> {
         let _timer = ctx.timer(self.slot);
-        let sources = tables.tables().iter().map(|table| (&table.name, table.source()));
+        let sources = tables.iter().map(|table| (&table.name, table.source()));
         DynQuery::new(self.definition()?, sources)
             .map_err(|error| with_text_cause(self.underlined(error), tables))
+    }
+
+    /// Finds, without running the query, any mistake for the types of the whole files.
+    fn check_surely(&self, ctx: &ExecutionContext, tables: &mut [Table]) -> Result<(), Failure> {
+        settle(ctx, tables)?;
+        // Building the operators refuses a column that cannot be read.
+        Ok(self.check(ctx, tables)?.build(ctx).map(drop)?)
     }
 
     fn record(&self, table: &Table) -> snowq::Result<json::Table> {
@@ -105,10 +114,8 @@ impl Written {
         let (ctx, start) = (self.settings.context(), Instant::now());
         let (source, paths) = self.parse(&ctx)?;
         let mut typed = self.tables.open(&ctx, &paths, |_, _| true)?;
-        typed.settle(&ctx)?;
-        // Building the operators refuses a column that cannot be read.
-        source.check(&ctx, &typed)?.build(&ctx)?;
-        let tables = typed.tables().iter().map(|table| source.record(table));
+        source.check_surely(&ctx, &mut typed)?;
+        let tables = typed.iter().map(|table| source.record(table));
         let plan = json::write(source.definition()?, &tables.collect::<Result<Vec<_>, _>>()?);
         write_to(None, |out| out.write_all(plan.as_bytes()))?;
         print_profile(&ctx, start);
@@ -122,25 +129,59 @@ pub struct Query {
     written: Written,
     #[command(flatten)]
     output: Output,
+    /// Print a program that answers the query, instead of running it
+    #[arg(long, value_name = "LANGUAGE", conflicts_with_all = ["format", "explain"])]
+    #[arg(help_heading = "Result")]
+    emit: Option<Language>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Language {
+    Rust,
 }
 
 impl Query {
     pub fn run(self) -> Result<(), Failure> {
-        let Query { written, output } = self;
-        let (ctx, start, format) = (written.settings.context(), Instant::now(), output.format()?);
-        let (source, paths) = written.parse(&ctx)?;
-        let usage = Usage::of(source.definition()?);
-        let mut typed =
-            written.tables.open(&ctx, &paths, |table, name| usage.may_read(table, name))?;
-        let may_try = typed.is_guessed() && !output.explain;
-        let is_answered = match may_try.then(|| source.check(&ctx, &typed)) {
-            Some(Ok(query)) => output.answer_if(&ctx, format, &query, || typed.settle(&ctx))?,
-            _ => typed.settle(&ctx).map(|_| false)?,
-        };
-        if !is_answered {
-            output.answer(&ctx, format, &source.check(&ctx, &typed)?)?;
+        let Query { written, output, emit } = self;
+        let (ctx, start) = (written.settings.context(), Instant::now());
+        match emit {
+            Some(Language::Rust) => output.destination.print(&written.program(&ctx)?)?,
+            None => written.answer(&ctx, &output)?,
         }
         print_profile(&ctx, start);
+        Ok(())
+    }
+}
+
+impl Written {
+    /// Parses the query, and guesses the types of the columns that it could read.
+    fn open(&self, ctx: &ExecutionContext) -> Result<(Source, Vec<Table>), Failure> {
+        let (source, paths) = self.parse(ctx)?;
+        let usage = Usage::of(source.definition()?);
+        let typed = self.tables.open(ctx, &paths, |table, column| usage.may_read(table, column))?;
+        Ok((source, typed))
+    }
+
+    fn program(&self, ctx: &ExecutionContext) -> Result<String, Failure> {
+        let (source, paths) = self.parse(ctx)?;
+        let mut typed = self.tables.open(ctx, &paths, |_, _| true)?;
+        source.check_surely(ctx, &mut typed)?;
+        rust::program(ctx, &source.text, source.definition()?, &mut typed)
+    }
+
+    fn answer(&self, ctx: &ExecutionContext, output: &Output) -> Result<(), Failure> {
+        let format = output.destination.format()?;
+        let (source, mut typed) = self.open(ctx)?;
+        let may_try = typed.iter().any(Table::is_guessed) && !output.explain;
+        let is_answered = match may_try.then(|| source.check(ctx, &typed)) {
+            Some(Ok(query)) => {
+                output.destination.answer_if(ctx, format, &query, || settle(ctx, &mut typed))?
+            }
+            _ => settle(ctx, &mut typed).map(|_| false)?,
+        };
+        if !is_answered {
+            output.answer(ctx, format, &source.check(ctx, &typed)?)?;
+        }
         Ok(())
     }
 }
@@ -161,7 +202,8 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<(), Failure> {
-        let (ctx, start, format) = (self.settings.context(), Instant::now(), self.output.format()?);
+        let (ctx, start, format) =
+            (self.settings.context(), Instant::now(), self.output.destination.format()?);
         let timer = ctx.timer(ctx.register("Plan"));
         let text = read_text(&self.plan)?;
         // `from_json` reports a plan that cannot be read, with the place of its mistake.

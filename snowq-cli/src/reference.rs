@@ -68,7 +68,7 @@ impl Reference {
             Name::GroupBy => group_by(ticks).into_dyn(),
         };
         let (ctx, start) = (self.settings.context(), std::time::Instant::now());
-        self.output.answer(&ctx, self.output.format()?, &query)?;
+        self.output.answer(&ctx, self.output.destination.format()?, &query)?;
         print_profile(&ctx, start);
         Ok(())
     }

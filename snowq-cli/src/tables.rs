@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{Args, ValueHint};
 use snowq::ExecutionContext;
 use snowq::format::AnyFile;
 use snowq::format::csv::{CsvOptions, Interface, Style};
@@ -13,7 +13,24 @@ use snowq::plan::Type;
 use snowq::stored::STANDARD_INPUT;
 
 use crate::report::Failure;
-use crate::typed::{Table, Typed};
+use crate::typed::Table;
+
+/// The one table of a command that describes a file.
+#[derive(Args)]
+pub struct OneFile {
+    /// A file, a glob in quotes, or `-` for standard input
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: OsString,
+    #[command(flatten)]
+    tables: Tables,
+}
+
+impl OneFile {
+    pub fn open(&self, ctx: &ExecutionContext) -> Result<Table, Failure> {
+        let paths = paths(std::slice::from_ref(&self.file), &[])?;
+        Ok(self.tables.open(ctx, &paths, |_, _| true)?.remove(0))
+    }
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Tables")]
@@ -93,7 +110,7 @@ pub fn named_path(text: &str) -> Result<NamedPath, String> {
 
 impl NamedPath {
     /// A file under its own name, up to the first dot. A glob such as `sales/*.csv` has its folder's.
-    pub fn of(path: &Path) -> NamedPath {
+    fn of(path: &Path) -> NamedPath {
         let stems = path.iter().rev().filter_map(|part| {
             part.to_string_lossy().split('.').find(|part| !part.is_empty()).map(str::to_owned)
         });
@@ -194,7 +211,7 @@ impl Tables {
         ctx: &ExecutionContext,
         paths: &[NamedPath],
         wanted: impl Fn(&str, &str) -> bool,
-    ) -> Result<Typed, Failure> {
+    ) -> Result<Vec<Table>, Failure> {
         // A glob keeps all its files open. If the limit stays, opening one says so.
         _ = rlimit::increase_nofile_limit(u64::MAX);
         let open = |NamedPath { name, path }: &NamedPath| {
@@ -205,9 +222,8 @@ impl Tables {
             let given = |column: &str| self.given(name, column);
             Ok(Table::guess(ctx, name.clone(), file, given, |column| wanted(name, column))?)
         };
-        let typed: Typed = paths.iter().map(open).collect::<Result<_, Failure>>()?;
-        self.check_flags(typed.tables())?;
-        Ok(typed)
+        let tables = paths.iter().map(open).collect::<Result<Vec<_>, Failure>>()?;
+        self.check_flags(&tables).map(|()| tables)
     }
 
     /// Refuses a flag that would have no effect on `tables`.

@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
-use snowq::format::csv::CsvFile;
-use snowq::format::{AnyFile, DataFile};
+use snowq::format::csv::{CsvFile, RawCsv};
+use snowq::format::{AnyFile, DataFile, FileFormat};
 use snowq::plan::{Field, Schema, Type};
 use snowq::{DynSource, ExecutionContext, Result, Scannable};
 
+use crate::census::Census;
 use crate::progress::watch;
-use crate::report::print_notes;
-
-pub struct Typed(Vec<Table>);
+use crate::report::{Failure, print_notes};
 
 pub struct Table {
     pub name: String,
     pub file: File,
+    /// A CSV file before it had types.
+    header: Option<RawCsv>,
     /// The notes that have been printed.
     told: usize,
 }
@@ -34,17 +35,45 @@ impl Table {
         given: impl Fn(&str) -> Option<Type>,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Table> {
-        let (told, file) = match file {
+        let (header, file) = match file {
             AnyFile::Csv(file) => {
                 print_notes(file.notes());
                 let given = |name: &str| given(name).or((!wanted(name)).then_some(Type::String));
-                (file.notes().len(), File::Csv(file.guess(ctx, given)?.into()))
+                (Some(file.clone()), File::Csv(file.guess(ctx, given)?.into()))
             }
             AnyFile::Data(file) => {
-                (0, File::Data(watch(ctx, "checking types", |ctx| file.infer(ctx, given))?))
+                (None, File::Data(watch(ctx, "checking types", |ctx| file.infer(ctx, given))?))
             }
         };
-        Ok(Table { name, file, told })
+        let told = header.as_ref().map_or(0, |header| header.notes().len());
+        Ok(Table { name, file, header, told })
+    }
+
+    pub fn is_guessed(&self) -> bool {
+        self.csv().is_some_and(CsvFile::is_guessed)
+    }
+
+    /// Makes the types those of the whole file, prints the notes on them, and says whether the
+    /// guess was right.
+    pub fn settle(&mut self, ctx: &ExecutionContext) -> Result<bool> {
+        let File::Csv(file) = &mut self.file else { return Ok(true) };
+        let sure = watch(ctx, "checking types", |ctx| file.corrected(ctx))?;
+        let was_right = (sure.schema(), sure.options()) == (file.schema(), file.options());
+        print_notes(&sure.notes()[self.told..]);
+        (self.told, **file) = (sure.notes().len(), sure);
+        Ok(was_right)
+    }
+
+    pub fn format(&self) -> FileFormat {
+        if let File::Data(file) = &self.file { file.format() } else { FileFormat::Csv }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.format(), FileFormat::Csv | FileFormat::Jsonl)
+    }
+
+    pub fn header(&self) -> Option<&RawCsv> {
+        self.header.as_ref()
     }
 
     pub fn schema(&self) -> &Schema {
@@ -81,34 +110,43 @@ impl Table {
     pub fn readable(&self) -> impl Iterator<Item = &Field> {
         self.schema().iter().filter(|field| self.unreadable(&field.name).is_none())
     }
-}
 
-impl FromIterator<Table> for Typed {
-    fn from_iter<I: IntoIterator<Item = Table>>(tables: I) -> Self {
-        Typed(Vec::from_iter(tables))
-    }
-}
-
-impl Typed {
-    pub fn tables(&self) -> &[Table] {
-        &self.0
+    /// A note on each of the others.
+    pub fn omissions(&self) -> impl Iterator<Item = String> {
+        self.schema().iter().filter_map(|Field { name, .. }| {
+            Some(format!(
+                "{name:?} is left out: it is {}, which SnowQ cannot read",
+                self.unreadable(name)?
+            ))
+        })
     }
 
-    pub fn is_guessed(&self) -> bool {
-        self.0.iter().filter_map(Table::csv).any(CsvFile::is_guessed)
+    /// Refuses a table for which a struct would have no field.
+    pub fn require_a_column(&self) -> Result<(), Failure> {
+        let source = std::io::Error::other("the file has no column that SnowQ can read");
+        let refusal = snowq::Error::Io { path: self.path().to_owned(), source };
+        self.readable().next().map(drop).ok_or(refusal.into())
     }
 
-    /// Makes the types those of the whole files, prints the notes on them, and says whether the
-    /// guesses were right.
-    pub fn settle(&mut self, ctx: &ExecutionContext) -> Result<bool> {
-        let mut were_right = true;
-        for Table { file, told, .. } in &mut self.0 {
-            let File::Csv(file) = file else { continue };
-            let sure = watch(ctx, "checking types", |ctx| file.corrected(ctx))?;
-            were_right &= (sure.schema(), sure.options()) == (file.schema(), file.options());
-            print_notes(&sure.notes()[*told..]);
-            (*told, **file) = (sure.notes().len(), sure);
+    /// The columns with no values that would have none as text either, where `NA` is a value.
+    pub fn blank_as_text(&self, ctx: &ExecutionContext) -> Result<Vec<String>> {
+        let untyped = self.schema().iter().filter(|field| field.ty == Type::Null);
+        let mut texts =
+            Vec::from_iter(untyped.map(|field| Field::nullable(&field.name, Type::String)));
+        if let Some(header) = self.header.clone() {
+            let file = header.with_distinct_schema(Schema::new(texts.clone()))?;
+            let Census { rows, columns } = Census::of(ctx, &file.into(), &texts)?;
+            texts = columns
+                .into_iter()
+                .filter(|(_, nulls)| *nulls == rows)
+                .map(|(field, _)| field)
+                .collect();
         }
-        Ok(were_right)
+        Ok(texts.into_iter().map(|field| field.name).collect())
     }
+}
+
+/// Settles each of `tables`, and says whether all the guesses were right.
+pub fn settle(ctx: &ExecutionContext, tables: &mut [Table]) -> Result<bool> {
+    tables.iter_mut().try_fold(true, |were_right, table| Ok(table.settle(ctx)? && were_right))
 }

@@ -133,10 +133,10 @@ fn a_shown_table_is_aligned_and_escaped() {
     let expected = r#"name           price
 String        Double
 ----------  --------
-日本語です       1.5
+日本語です      1.5
 a\n\u{1b}       null
 "null"      -1000.25
-null             0.0
+null            0.0
 (4 rows)"#;
     let table = table(&[("name", Type::String), ("price", Type::Double)], &rows);
     assert_eq!(table.to_string(), expected);

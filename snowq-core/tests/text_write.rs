@@ -10,7 +10,7 @@ use fastrand::Rng;
 use snowq_core::Error;
 use snowq_core::data::{Batch, DynTable, Storage, TableBuilder};
 use snowq_core::exec::ExecutionContext;
-use snowq_core::format::{OutputFormat, blame, preview, write};
+use snowq_core::format::{OutputFormat, Screen, blame, write};
 use snowq_plan::{Field, Schema, Type, Value, time};
 
 const TYPES: [Type; 7] =
@@ -238,7 +238,7 @@ fn a_preview_shows_what_the_whole_table_would() {
         let (schema, batches) = (table.schema(), batches(rng, &table));
         let mut whole = TableBuilder::new(schema, Storage::AsGiven);
         batches.iter().for_each(|batch| whole.append(batch));
-        let shown = preview(schema, batches.into_iter().map(Ok)).unwrap();
+        let shown = Screen::default().preview(schema, batches.into_iter().map(Ok)).unwrap();
         assert_eq!(shown, whole.finish(schema.clone()).to_string());
     }
 }

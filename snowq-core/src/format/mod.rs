@@ -37,6 +37,6 @@ mod writer;
 pub use any_file::{AnyFile, FileFormat};
 use csv::excerpt;
 pub use data_file::{DataFile, RawDataFile};
-pub use display::{escape, preview};
+pub use display::{Screen, escape};
 pub use output::{blame, replace_file};
 pub use write::{OutputFormat, write};

@@ -1,0 +1,211 @@
+//! The struct for a table's rows, and the code that opens its file.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+
+use snowq::format::FileFormat;
+use snowq::format::csv::CsvFile;
+use snowq::plan::{Field, Type};
+
+use super::{layout, names};
+use crate::report::Failure;
+use crate::tables::is_standard_input;
+use crate::typed::Table;
+
+/// What some generated code needs of the `snowq` crate.
+#[derive(Default)]
+pub struct Needs {
+    pub items: BTreeSet<&'static str>,
+    pub features: BTreeSet<&'static str>,
+    /// Whether a file is opened as a `RawCsv`.
+    raw_csv: bool,
+}
+
+impl Needs {
+    /// The comment that says how to depend on the crate.
+    pub fn comment(&self) -> String {
+        let features = Vec::from_iter(self.features.iter().copied()).join(",");
+        let flag = if features.is_empty() { "" } else { " --features " };
+        format!("// cargo add snowq --path PATH/TO/SNOWQ{flag}{features}\n")
+    }
+
+    pub fn imports(&self) -> String {
+        let raw = if self.raw_csv { "use snowq::format::csv::{CsvFile, RawCsv};\n" } else { "" };
+        let items = Vec::from_iter(self.items.iter().copied()).join(", ");
+        format!("{raw}use snowq::{{{items}}};\n")
+    }
+}
+
+pub struct Row<'a> {
+    pub table: &'a Table,
+    pub name: String,
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    /// The field's name, with no `r#`.
+    pub name: String,
+    /// The column as the command line knows it, with the field's type.
+    pub column: Field,
+    /// The column's name in the struct's schema.
+    spelt: String,
+}
+
+impl<'a> Row<'a> {
+    /// The struct `name`, with a field for each of `columns`.
+    pub fn new(table: &'a Table, name: String, columns: &[Field]) -> Row<'a> {
+        let known = Vec::from_iter(columns.iter().map(|column| column.name.as_str()));
+        let member = |(column, name): (&Field, String)| Member {
+            name,
+            column: column.clone(),
+            spelt: column.name.clone(),
+        };
+        let fields = names::snake_case(&known, "column", &[]);
+        let mut row =
+            Row { table, name, members: columns.iter().zip(fields).map(member).collect() };
+        if let Some(spelt) = row.header_names() {
+            row.members.iter_mut().zip(spelt).for_each(|(member, spelt)| member.spelt = spelt);
+        }
+        row
+    }
+
+    /// Each column's name in the header of a CSV file, unless the header repeats one of them.
+    fn header_names(&self) -> Option<Vec<String>> {
+        let header = self.table.header()?;
+        let (spelt, distinct) = (header.names(), header.distinct_names());
+        let own = |member: &Member| {
+            let name = &spelt[distinct.iter().position(|name| *name == member.column.name)?];
+            (spelt.iter().filter(|other| *other == name).count() == 1).then(|| name.clone())
+        };
+        self.members.iter().map(own).collect()
+    }
+
+    /// Whether only the names that the command line makes, such as `price_2`, tell the columns apart.
+    fn needs_distinct_names(&self) -> bool {
+        self.table.header().is_some() && self.header_names().is_none()
+    }
+
+    /// The field's second name, which a query may use.
+    pub fn alias(member: &Member) -> Option<&str> {
+        (member.spelt != member.name).then_some(&member.spelt)
+    }
+
+    /// The struct, with `visibility` before it and its fields.
+    pub fn definition(&self, visibility: &str, needs: &mut Needs) -> String {
+        needs.items.insert("Schema");
+        let name = &self.name;
+        let mut text = format!("#[derive(Schema)]\n{visibility}struct {name} {{\n");
+        for member in &self.members {
+            let Field { name: column, ty, nullable } = &member.column;
+            let mut own = self.table.schema().iter().filter(|field| field.ty == Type::Null);
+            if own.any(|field| field.name == *column) {
+                text += "    // The file has no value here, so any type would do.\n";
+            }
+            text.extend(
+                Row::alias(member).map(|name| format!("    #[snowq(rename = {name:?})]\n")),
+            );
+            let ty = ty.rust_name();
+            needs.items.extend(["Date", "Timestamp"].into_iter().find(|item| *item == ty));
+            let ty = if *nullable { format!("Option<{ty}>") } else { ty.to_owned() };
+            text += &format!("    {visibility}{}: {ty},\n", names::ident(&member.name));
+        }
+        text += "}\n";
+        if self.needs_distinct_names() {
+            needs.items.extend(["DynSource", "Source"]);
+            text += &format!(
+                "\n// The header repeats a name, so the file is opened with a suffix on each repeat.\n\
+                 impl Source<{name}> for CsvFile {{\n    \
+                     fn into_dyn_source(self) -> DynSource {{\n        self.into()\n    }}\n}}\n"
+            );
+        }
+        text
+    }
+
+    /// The type of the open file.
+    pub fn source_type(&self) -> String {
+        match self.needs_distinct_names() {
+            true => "CsvFile".to_owned(),
+            false => format!("{}<{}>", self.source().0, self.name),
+        }
+    }
+
+    /// The source for the file's format, and its feature.
+    fn source(&self) -> (&'static str, Option<&'static str>) {
+        match self.table.format() {
+            FileFormat::Parquet => ("Parquet", Some("parquet")),
+            FileFormat::Arrow => ("Ipc", Some("arrow")),
+            FileFormat::Jsonl => ("Jsonl", Some("json")),
+            _ => ("Csv", None),
+        }
+    }
+
+    /// Statements of a function, the last of which has the open file between `head` and `tail`.
+    pub fn opening(&self, head: &str, tail: &str, needs: &mut Needs) -> Result<String, Failure> {
+        let (path, (source, feature)) = (self.table.path(), self.source());
+        let path = if is_standard_input(path) { Some("/dev/stdin") } else { path.to_str() };
+        let refusal = || Failure::Usage("a program needs a path that is UTF-8".to_owned());
+        let (path, row) = (format!("{:?}", path.ok_or_else(refusal)?), &self.name);
+        needs.features.extend(feature.into_iter().chain(self.may_be_encoded().then_some("decode")));
+
+        let options = self.table.csv().map(|file| self.options(file, needs)).unwrap_or_default();
+        let mut lines = Vec::new();
+        let is_raw = self.needs_distinct_names();
+        if is_raw || !options.is_empty() {
+            needs.items.insert("CsvOptions");
+            lines.extend(layout::broken(&format!("let options = CsvOptions::new(){options};")));
+        }
+        if is_raw {
+            needs.raw_csv = true;
+            lines.push(layout::call("let file = RawCsv::open", &[&path, "options"], "?;", 1));
+            lines.push(format!("{head}file.with_distinct_schema({row}::schema()){tail}"));
+        } else {
+            needs.items.insert(source);
+            let (method, arguments) = match options.is_empty() {
+                true => ("open", vec![&*path]),
+                false => ("open_with", vec![&*path, "options"]),
+            };
+            lines.push(layout::call(
+                &format!("{head}{source}::<{row}>::{method}"),
+                &arguments,
+                tail,
+                1,
+            ));
+        }
+        Ok(lines.iter().map(|line| format!("    {line}\n")).collect())
+    }
+
+    /// The calls that set each option that is not the default.
+    fn options(&self, file: &CsvFile, needs: &mut Needs) -> String {
+        let (given, fixed) = (file.options(), file.fixed_options());
+        let delimiter = given.delimiter.or(fixed.delimiter.filter(|&found| found != ','));
+        let skipped = given.skip_rows.or(fixed.skip_rows.filter(|&found| found > 0));
+        let mut calls = String::new();
+        calls.extend(delimiter.map(|delimiter| format!(".delimiter({delimiter:?})")));
+        calls.extend(skipped.map(|lines| format!(".skip_rows({lines})")));
+        calls.extend(given.no_header.then_some(".no_header()"));
+        calls.extend(given.encoding.iter().map(|label| format!(".encoding({label:?})")));
+        calls.extend(given.nulls.iter().map(|marker| format!(".null({marker:?})")));
+        for member in &self.members {
+            if let Some(style) = given.styles.get(&member.column.name) {
+                needs.items.insert("Style");
+                calls += &format!(".style({:?}, Style::{style:?})", member.spelt);
+            }
+        }
+        calls
+    }
+
+    /// Whether a file of text could be compressed, or other than UTF-8. A glob or a pipe could.
+    fn may_be_encoded(&self) -> bool {
+        let (path, mut start) = (self.table.path(), Vec::new());
+        let is_read = path.is_file()
+            && File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).is_ok();
+        // Each mark of a compressor or of UTF-16 has a byte that text does not.
+        let is_text = start.utf8_chunks().next().is_none_or(|chunk| {
+            let is_cut = chunk.valid().len() + chunk.invalid().len() == start.len();
+            is_cut && !chunk.valid().contains(|c: char| c.is_control() && !c.is_whitespace())
+        });
+        let has_label = self.table.csv().is_some_and(|file| file.options().encoding.is_some());
+        self.table.is_text() && (has_label || !is_read || !is_text)
+    }
+}
