@@ -1,4 +1,9 @@
-//! `snowq query`, `snowq plan` and `snowq run`, run as a user runs them.
+//! The commands, run as a user runs them.
+
+mod formats;
+mod rust;
+mod screen;
+mod summarize;
 
 use std::fs;
 use std::io::{Seek, Write};
