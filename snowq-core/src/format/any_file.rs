@@ -67,6 +67,9 @@ impl FileFormat {
             #[cfg(not(feature = "parquet"))]
             FileFormat::Parquet => lacking("parquet"),
 
+            #[cfg(feature = "arrow")]
+            FileFormat::Arrow => Ok(Arc::new(super::arrow::IpcFile::open(input)?)),
+            #[cfg(not(feature = "arrow"))]
             FileFormat::Arrow => lacking("arrow"),
 
             #[cfg(feature = "json")]

@@ -12,6 +12,8 @@ use super::source::Refused;
 use super::{Schema, Table};
 use crate::data::{Storage, TableBuilder};
 use crate::exec::ExecutionContext;
+#[cfg(feature = "arrow")]
+use crate::format::arrow::RecordBatches;
 use crate::kernels::Fused;
 use crate::{Batches, DynQuery, DynSource, Result};
 
@@ -88,6 +90,18 @@ impl<T> Query<T> {
     #[cfg(feature = "arrow")]
     pub fn write_ipc_with(&self, context: &ExecutionContext, path: impl AsRef<Path>) -> Result<()> {
         self.query.write_ipc(context, path)
+    }
+
+    /// Starts the query as an Arrow `RecordBatchReader`, which computes its rows as they are read.
+    #[cfg(feature = "arrow")]
+    pub fn record_batches(&self) -> Result<RecordBatches> {
+        self.record_batches_with(&ExecutionContext::new())
+    }
+
+    /// As [`record_batches`](Self::record_batches), within the limits of `context`.
+    #[cfg(feature = "arrow")]
+    pub fn record_batches_with(&self, context: &ExecutionContext) -> Result<RecordBatches> {
+        self.query.record_batches(context)
     }
 
     /// The tree of operators that would run.

@@ -4,6 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::path::Path;
 
+#[cfg(feature = "arrow")]
+use arrow_array::RecordBatch;
+
 use super::{Csv, Rows, Schema, convert};
 use crate::Result;
 use crate::data::DynTable;
@@ -24,6 +27,17 @@ impl<T: Schema> Table<T> {
     /// `T` lacks are skipped. [`Csv::open_with`] takes options.
     pub fn read_csv(path: impl AsRef<Path>) -> Result<Self> {
         Csv::open(path)?.load()
+    }
+
+    /// Copies Arrow record batches, on all cores. Columns are picked by name, and those that `T`
+    /// lacks are skipped, whatever their types.
+    #[cfg(feature = "arrow")]
+    pub fn from_record_batches(
+        batches: impl IntoIterator<Item = impl std::borrow::Borrow<RecordBatch>>,
+    ) -> Result<Self> {
+        let batches = batches.into_iter().map(|batch| batch.borrow().clone());
+        let ctx = crate::exec::ExecutionContext::new();
+        crate::format::arrow::by_name(&ctx, &T::schema(), T::NARROW, batches).map(Table::new)
     }
 
     /// Each row as a `T`, in order.
@@ -63,6 +77,12 @@ impl<T> Table<T> {
     #[cfg(feature = "arrow")]
     pub fn write_ipc(&self, path: impl AsRef<Path>) -> Result<()> {
         self.table.write_ipc(path)
+    }
+
+    /// A copy of the rows as Arrow record batches, made on all cores. There is always at least one.
+    #[cfg(feature = "arrow")]
+    pub fn to_record_batches(&self) -> Result<Vec<RecordBatch>> {
+        self.table.to_record_batches()
     }
 
     /// The number of rows.

@@ -1,11 +1,12 @@
 //! Schemas and batches as Arrow's.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow_array::{
     ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, LargeStringArray, NullArray,
-    RecordBatch, RecordBatchOptions, TimestampMicrosecondArray,
+    RecordBatch, RecordBatchOptions, RecordBatchReader, TimestampMicrosecondArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_ipc::writer::FileWriter;
@@ -13,11 +14,11 @@ use arrow_schema::{ArrowError, DataType, SchemaRef, TimeUnit};
 use snowq_plan::{Field, Schema, Type};
 
 use super::in_column;
-use crate::Result;
-use crate::data::Batch;
+use crate::data::{Batch, DynTable};
 use crate::exec::ExecutionContext;
-use crate::format::row_groups::{RowGroup, Values, encode_in_order};
+use crate::format::row_groups::{Cutter, RowGroup, Values, encode_in_order};
 use crate::format::writer::Incoming;
+use crate::{DynQuery, Result};
 
 const ZONE: &str = "UTC";
 
@@ -38,20 +39,73 @@ pub fn to_record_batch(schema: &Schema, batch: &Batch) -> Result<RecordBatch> {
     record_batch(&to_schema(schema), batch.len(), arrays.collect::<Result<_>>()?)
 }
 
-/// Copies the rows of `batches` on every thread, gives them to `emit` in large record batches, and
-/// counts them.
-fn copy_in_order(
-    ctx: &ExecutionContext,
-    schema: &Schema,
-    batches: Incoming<'_>,
-    mut emit: impl FnMut(RecordBatch) -> io::Result<()>,
-) -> io::Result<usize> {
-    let exported = to_schema(schema);
-    let copy =
-        |at, values: &mut Values, (): &mut ()| array(&schema[at], values).map_err(io::Error::other);
-    encode_in_order(ctx, schema, batches, copy, |rows, arrays| {
-        emit(record_batch(&exported, rows, arrays).map_err(io::Error::other)?)
-    })
+/// The rows of a table or a running query as large record batches, each copied when it is asked for.
+///
+/// An error of the query is an [`ArrowError::ExternalError`], which `?` turns back into SnowQ's.
+pub struct RecordBatches {
+    ctx: ExecutionContext,
+    schema: Schema,
+    exported: SchemaRef,
+    groups: Cutter<Box<dyn Iterator<Item = Result<Batch>> + Send>>,
+}
+
+impl RecordBatches {
+    fn new(
+        ctx: &ExecutionContext,
+        schema: Schema,
+        batches: impl Iterator<Item = Result<Batch>> + Send + 'static,
+    ) -> Self {
+        let groups = Cutter::new(&schema, Box::new(batches) as _);
+        RecordBatches { ctx: ctx.clone(), exported: to_schema(&schema), schema, groups }
+    }
+
+    fn copy_next(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(group) = self.groups.next()? else { return Ok(None) };
+        let arrays = self.ctx.map(self.schema.iter().enumerate().collect(), |(at, field)| {
+            array(field, Values::default().read(&group, at))
+        });
+        record_batch(&self.exported, group.rows, arrays.into_iter().collect::<Result<_>>()?)
+            .map(Some)
+    }
+}
+
+impl Iterator for RecordBatches {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.copy_next().map_err(|error| ArrowError::ExternalError(error.into())).transpose()
+    }
+}
+
+impl RecordBatchReader for RecordBatches {
+    fn schema(&self) -> SchemaRef {
+        self.exported.clone()
+    }
+}
+
+impl fmt::Debug for RecordBatches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RecordBatches").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
+
+impl DynQuery {
+    /// Starts the query, whose rows are then computed as record batches are asked for.
+    pub fn record_batches(&self, ctx: &ExecutionContext) -> Result<RecordBatches> {
+        Ok(RecordBatches::new(ctx, self.schema().clone(), self.batches(ctx)?))
+    }
+}
+
+impl DynTable {
+    /// A copy of the rows as record batches, made on all cores. There is always at least one.
+    pub fn to_record_batches(&self) -> Result<Vec<RecordBatch>> {
+        if self.is_empty() {
+            return Ok(vec![RecordBatch::new_empty(to_schema(self.schema()))]);
+        }
+        let blocks = Vec::from(self.blocks()).into_iter().map(Ok);
+        let copies = RecordBatches::new(&ExecutionContext::new(), self.schema().clone(), blocks);
+        Ok(copies.collect::<Result<_, _>>()?)
+    }
 }
 
 /// Writes an IPC file of the selected rows of `batches`, and counts them.
@@ -65,8 +119,13 @@ pub fn write_file(
         ArrowError::IoError(_, cause) => cause,
         other => io::Error::other(other),
     };
-    let mut file = FileWriter::try_new_buffered(out, &to_schema(schema)).map_err(cause)?;
-    let rows = copy_in_order(ctx, schema, batches, |batch| file.write(&batch).map_err(cause))?;
+    let exported = to_schema(schema);
+    let mut file = FileWriter::try_new_buffered(out, &exported).map_err(cause)?;
+    let copy =
+        |at, values: &mut Values, (): &mut ()| array(&schema[at], values).map_err(io::Error::other);
+    let rows = encode_in_order(ctx, schema, batches, copy, |rows, arrays| {
+        file.write(&record_batch(&exported, rows, arrays).map_err(io::Error::other)?).map_err(cause)
+    })?;
     file.finish().map_err(cause)?;
     Ok(rows)
 }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 
 use snowq_plan::{Field, Schema, Type};
 
+#[cfg(feature = "arrow")]
+pub(crate) use self::wanted::widens;
 pub(crate) use self::wanted::{Misfit, Wanted};
 use super::input::{Input, Inputs};
 use super::{FileFormat, names};

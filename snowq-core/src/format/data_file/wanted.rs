@@ -26,7 +26,7 @@ pub(crate) struct Misfit {
 }
 
 /// Whether [`Wanted::conform`] takes a column of type `from` to type `to`.
-pub(super) fn widens(from: Type, to: Type) -> bool {
+pub(crate) fn widens(from: Type, to: Type) -> bool {
     use Type::{Date, Double, Int64, Null, Timestamp};
     from == to || matches!((from, to), (Null, _) | (Int64, Double) | (Date, Timestamp))
 }

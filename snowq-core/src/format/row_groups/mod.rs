@@ -57,7 +57,7 @@ impl Piece {
 #[derive(Default)]
 pub(super) struct RowGroup {
     pieces: Vec<Piece>,
-    rows: usize,
+    pub rows: usize,
 }
 
 impl RowGroup {
@@ -77,7 +77,7 @@ pub(super) fn encode_in_order<S: Default + Send, C: Send>(
     encode: impl Fn(usize, &mut Values, &mut S) -> io::Result<C> + Sync,
     mut emit: impl FnMut(usize, Vec<C>) -> io::Result<()>,
 ) -> io::Result<usize> {
-    let mut cutter = Cutter { schema, batches, rest: None };
+    let mut cutter = Cutter::new(schema, batches);
     let (slot, scratches) = (ctx.register("Write"), Mutex::new(Vec::<(Values, S)>::new()));
     let groups_per_round = (JOBS_PER_THREAD * ctx.threads()).div_ceil(schema.len().max(1));
     let (mut full, mut total) = (Vec::<(usize, Vec<Option<io::Result<C>>>)>::new(), 0);
@@ -115,20 +115,25 @@ pub(super) fn encode_in_order<S: Default + Send, C: Send>(
     }
 }
 
-struct Cutter<'a, 'b> {
-    schema: &'a Schema,
-    batches: Incoming<'b>,
+/// Makes groups of the selected rows of some batches.
+pub(super) struct Cutter<I> {
+    schema: Schema,
+    batches: I,
     /// The rows of the last batch that are in no group.
     rest: Option<Piece>,
 }
 
-impl Cutter<'_, '_> {
-    fn next(&mut self) -> Result<Option<RowGroup>> {
+impl<I: Iterator<Item = Result<Batch>>> Cutter<I> {
+    pub fn new(schema: &Schema, batches: I) -> Self {
+        Cutter { schema: schema.clone(), batches, rest: None }
+    }
+
+    pub fn next(&mut self) -> Result<Option<RowGroup>> {
         let (mut group, mut bytes) = (RowGroup::default(), 0);
         while group.rows < GROUP_ROWS && bytes < GROUP_BYTES {
             let Some(piece) = self.rest.take().filter(|piece| !piece.rows.is_empty()) else {
                 let Some(batch) = self.batches.next().transpose()? else { break };
-                batch.check(self.schema)?;
+                batch.check(&self.schema)?;
                 self.rest = Some(Piece::whole(compacted(batch)));
                 continue;
             };
