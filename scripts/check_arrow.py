@@ -247,7 +247,7 @@ class ArrowTest(unittest.TestCase):
         ]:
             column = pa.array([0, 0, value], kind if value == 2**63 else f"int{kind.bit_width}")
             rows = struct(column.view(kind))
-            self.assert_refused(rows, f'column "x": .* {value} in row 3 is {reason}')
+            self.assert_refused(rows, f'row 3, column "x": {value} .*is {reason}')
 
     def test_a_value_under_a_null_is_not_read(self) -> None:
         buffers = [pa.py_buffer(b"\0"), pa.py_buffer(b"\xff" * 8)]
@@ -255,7 +255,7 @@ class ArrowTest(unittest.TestCase):
         self.assertEqual(by_array(rows)["x"].to_pylist(), [None])
 
     def test_unsupported_types(self) -> None:
-        for column in (pa.array([b"a"]), pa.array([[1]]), pa.array([1]).dictionary_encode()):
+        for column in (pa.array([[1]]), pa.array([1], pa.duration("s")).dictionary_encode()):
             self.assert_refused(struct(column), 'column "x": the type .* is not supported')
         self.assert_refused(pa.array([1]), "a table is a struct of columns, not Int64")
 

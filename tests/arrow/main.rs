@@ -1,4 +1,8 @@
-//! The Arrow adapter from Rust. `scripts/check_arrow.py` tests it against pyarrow.
+//! Arrow, and Parquet output, from Rust. Two scripts test them against other libraries:
+//! `scripts/check_arrow.py` and `scripts/check_files.py`.
+
+mod batches;
+mod files;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
