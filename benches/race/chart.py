@@ -19,6 +19,7 @@ SUITE_TITLES = {
     "h2o": "db-benchmark group-by",
     "joins": "Joins",
     "tpch": "TPC-H",
+    "tpch_parquet": "TPC-H from Parquet files",
     "write": "Writing CSV and JSON Lines",
 }
 

@@ -28,7 +28,7 @@ name = "race"
 edition = "2024"
 
 [dependencies]
-snowq = {{ path = {root}, features = ["json", "text"] }}
+snowq = {{ path = {root}, features = ["json", "parquet", "text"] }}
 
 [workspace]
 """
@@ -39,7 +39,7 @@ PROGRAM = """\
 #[path = "../harness.rs"]
 mod harness;
 
-use snowq::{{Csv, Query, Schema, Source, Table}};
+use snowq::{{Csv, Parquet, Query, Schema, Source, Table}};
 
 {items}
 fn main() -> Result<(), Box<dyn std::error::Error>> {{
@@ -74,8 +74,10 @@ def program(suite: Suite) -> str:
         return f'Table::<{camel(table)}Row>::read_csv(data.join("{table}.csv"))'
 
     def source(table: str) -> str:
-        file = f'Csv::<{camel(table)}Row>::open(data.join("{table}.csv"))?'
-        return file if suite.from_csv else f"&{table}"
+        if suite.source == "memory":
+            return f"&{table}"
+        reader = f"{suite.source.title()}::<{camel(table)}Row>"
+        return f'{reader}::open(data.join("{table}.{suite.source}"))?'
 
     items, entries = [schema_struct(suite, table) for table in suite.tables], ""
     for name, query in suite.queries.items():
@@ -96,7 +98,8 @@ def program(suite: Suite) -> str:
             ]
         for path, run in zip(paths(query), runs, strict=True):
             entries += f'        ("{name}", "{path}", &|| {run}),\n'
-    loads = "" if suite.from_csv else "".join(f"    let {t} = {load(t)}?;\n" for t in suite.tables)
+    loaded = suite.tables if suite.source == "memory" else []
+    loads = "".join(f"    let {table} = {load(table)}?;\n" for table in loaded)
     return PROGRAM.format(items="\n".join(items), loads=loads, entries=entries)
 
 

@@ -57,7 +57,7 @@ def main() -> None:
     add_arguments(parser)
     args = parser.parse_args()
     suite = from_arguments(parser, args)
-    if suite.from_csv:
+    if suite.source != "memory":
         parser.error(f"{suite.name} has no loaded tables to measure from")
     if any("write" in query for query in suite.queries.values()):
         parser.error(f"{suite.name} has no queries to measure")

@@ -2,7 +2,7 @@
 
 Tables sit in the engine's own memory with repetitive text as its dictionary type, all cores are
 used, and the result is materialised in the engine's own format. Where there are two ways to run a
-query, both are timed and the faster counts. ClickHouse and Hyper do not take part from CSV.
+query, both are timed and the faster counts. ClickHouse and Hyper do not take part from files.
 """
 
 import tempfile
@@ -65,9 +65,11 @@ class DuckDb(Peer):
                 f" from read_parquet([{files}], union_by_name = true)"
                 f" where {column} is not null order by 1)"
             )
+        self.db.execute("set parquet_metadata_cache = true")
         for table in suite.tables:
-            if suite.from_csv:
-                self.db.execute(f"create view {table} as from read_csv({quoted(suite.csv(table))})")
+            if suite.source != "memory":
+                path = suite.csv(table) if suite.source == "csv" else suite.parquet(table)
+                self.db.execute(f"create view {table} as from read_{suite.source}({quoted(path)})")
                 continue
             casts = ", ".join(f"{c}::{c}_enum as {c}" for c in enums if table in enums[c])
             columns = f"* replace ({casts})" if casts else "*"
@@ -96,9 +98,13 @@ class Polars(Peer):
 
     def __init__(self, suite: Suite) -> None:
         self.context = pl.SQLContext()
-        if suite.from_csv:
+        if suite.source == "csv":
             for table in suite.tables:
                 self.context.register(table, pl.scan_csv(suite.csv(table), try_parse_dates=True))
+            return
+        if suite.source == "parquet":
+            for table in suite.tables:
+                self.context.register(table, pl.scan_parquet(suite.parquet(table)))
             return
         frames = {table: pl.read_parquet(suite.parquet(table)) for table in suite.tables}
         for column, tables in holders(suite).items():
@@ -134,8 +140,10 @@ class DataFusion(Peer):
 
         self.context = datafusion.SessionContext()
         for table in suite.tables:
-            if suite.from_csv:
+            if suite.source == "csv":
                 self.context.register_csv(table, str(suite.csv(table)))
+            elif suite.source == "parquet":
+                self.context.register_parquet(table, str(suite.parquet(table)))
             else:
                 frame = self.context.read_parquet(str(suite.parquet(table)))
                 self.context.register_record_batches(table, frame.collect_partitioned())

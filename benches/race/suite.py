@@ -5,6 +5,7 @@ import re
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -26,8 +27,8 @@ class Suite:
     tables: list[str]
     # Columns of repetitive text, which the peers store as their dictionary types.
     dictionary: list[str]
-    # Whether queries read CSV files and not loaded tables.
-    from_csv: bool
+    # What queries read: loaded tables (memory), or files (csv or parquet).
+    source: str
     queries: dict[str, Query]
 
     def csv(self, table: str) -> Path:
@@ -67,15 +68,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def definition(name: str) -> dict[str, Any]:
+    """A suite's file, with what it does not say taken from the suite that it is `like`."""
+    file = tomllib.loads((HERE / "suites" / f"{name}.toml").read_text())
+    return definition(file["like"]) | file if "like" in file else file
+
+
 def from_arguments(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Suite:
-    file = tomllib.loads((HERE / "suites" / f"{args.suite}.toml").read_text())
+    file = definition(args.suite)
     suite = Suite(
         name=args.suite,
         data=args.data.resolve(),
         engines=file["engines"],
         tables=file["tables"],
         dictionary=file.get("dictionary", []),
-        from_csv=file.get("from_csv", False),
+        source=file.get("source", "memory"),
         queries=file["query"],
     )
     chosen = args.only or list(suite.queries)

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use snowq::format::csv::{CsvFile, write_table};
+use snowq::format::{DataFile, FileFormat, RawDataFile};
 use snowq::plan::{Schema, Value};
 use snowq::{DynSource, DynTable, ExecutionContext};
 use tempfile::NamedTempFile;
 
+use crate::parquet::write::in_any_layout;
 use crate::row_engine::{Columns, Table};
 
 /// The names by which a query knows its tables, in order.
@@ -19,7 +21,8 @@ pub struct Data {
     pub rows: Table,
     pub table: DynTable,
     file: CsvFile,
-    _path: NamedTempFile,
+    parquet: DataFile,
+    _paths: [NamedTempFile; 2],
 }
 
 impl Data {
@@ -30,13 +33,29 @@ impl Data {
         // A few morsels, however short the file.
         let chunk_size = path.as_file().metadata().unwrap().len() as usize / 5;
         let file = CsvFile::open(&path, schema.clone()).unwrap().with_chunk_size(chunk_size);
-        Data { rows: Table::new(columns(schema), rows), table, file, _path: path }
+        let rng = &mut fastrand::Rng::with_seed(chunk_size as u64);
+        let written = in_any_layout(rng, schema, &rows).path;
+        let parquet = RawDataFile::open(&written, FileFormat::Parquet)
+            .unwrap()
+            .with_schema(schema.clone())
+            .unwrap();
+        Data {
+            rows: Table::new(columns(schema), rows),
+            table,
+            file,
+            parquet,
+            _paths: [path, written],
+        }
     }
 
-    /// The table in memory and the file that streams, each with its name.
-    pub fn sources(&self) -> [(&'static str, DynSource); 2] {
+    /// The table in memory and the files that stream, each with its name.
+    pub fn sources(&self) -> [(&'static str, DynSource); 3] {
         let file = DynSource::Scannable(Arc::new(self.file.clone()));
-        [("a table", self.table.clone().into()), ("a CSV file", file)]
+        [
+            ("a table", self.table.clone().into()),
+            ("a CSV file", file),
+            ("a Parquet file", self.parquet.clone().into()),
+        ]
     }
 }
 

@@ -4,7 +4,7 @@ mod combine;
 mod expr;
 mod function;
 mod query;
-mod table;
+pub mod table;
 mod term;
 mod window;
 
@@ -85,7 +85,7 @@ fn check_seed(seed: u64, tally: &mut Tally) -> Result<(), String> {
         let answer = Answer::new(&written, &tables);
         let repeated = pick(rng, &ways::ALL.map(|way| way.name));
         for way in ways::ALL {
-            let source = |data: &Data| data.sources()[usize::from(rng.u8(..4) == 0)].clone();
+            let source = |data: &Data| data.sources()[pick(rng, &[0, 0, 0, 1, 2, 2])].clone();
             let (from, sources): (Vec<_>, Vec<_>) = all.iter().map(source).unzip();
             let batches = if rows < 200 { [1, 3, 64, 1024] } else { [100, 1024, 1024, 65_536] };
             let (threads, batch) = (pick(rng, &[1, 3]), pick(rng, &batches));
