@@ -4,6 +4,21 @@ macro_rules! examples {
     ($($line:literal)*) => { concat!("Examples:" $(, "\n  ", $line)*) };
 }
 
+/// The two forms of a command that takes a query.
+macro_rules! usage {
+    ($command:literal) => {
+        concat!(
+            "snowq ",
+            $command,
+            " [OPTIONS] <QUERY> [FILE]...\n       ",
+            "snowq ",
+            $command,
+            " [OPTIONS] --file <QUERY.snowq> [FILE]..."
+        )
+    };
+}
+pub(crate) use usage;
+
 pub const ALL: &str = concat!(
     examples!(
         "snowq summarize flights.csv"

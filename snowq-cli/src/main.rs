@@ -32,7 +32,7 @@ const STACK_BYTES: usize = 64 << 20;
 #[command(name = "snowq", version, after_help = help::ALL, max_term_width = 100)]
 enum Command {
     /// Answer a query about some files, or print it as a Rust program
-    #[command(after_help = help::QUERY)]
+    #[command(after_help = help::QUERY, override_usage = help::usage!("query"))]
     Query(query::Query),
     /// Show each column's type, nulls, range and histogram
     #[command(after_help = help::SUMMARIZE)]
@@ -41,7 +41,7 @@ enum Command {
     #[command(after_help = help::SCHEMA)]
     Schema(rust::PrintSchema),
     /// Print a query as a JSON plan, with each table's path, options and types
-    #[command(after_help = help::PLAN)]
+    #[command(after_help = help::PLAN, override_usage = help::usage!("plan"))]
     Plan(query::Written),
     /// Run a JSON plan
     #[command(after_help = help::RUN)]

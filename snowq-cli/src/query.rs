@@ -93,6 +93,13 @@ impl Written {
         let slot = ctx.register("Plan");
         let _timer = ctx.timer(slot);
         let (inline, files) = self.arguments.split_at(usize::from(self.file.is_none()));
+        let is_file = |text: &&Path| text.extension().is_some() && text.is_file();
+        if let Some(path) = inline.first().map(Path::new).filter(is_file) {
+            return Err(Failure::Usage(format!(
+                "{} is a file, but the query comes first; to read a query from a file, use --file",
+                path.display()
+            )));
+        }
         let paths = tables::paths(files, &self.table)?;
         read_once(paths.iter().map(|table| &*table.path).chain(self.file.as_deref()))?;
         let (text, origin) = match &self.file {

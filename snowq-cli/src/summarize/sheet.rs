@@ -12,10 +12,17 @@ const MEAN_DIGITS: usize = 5;
 /// The most characters of a text that people are shown.
 const SHOWN_CHARS: usize = 24;
 
-/// One row for each column, with exact values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reader {
+    /// Gets exact values.
+    Program,
+    /// Gets the start of a long text, and a rounded mean as text.
+    Person,
+}
+
+/// One row for each column.
 pub fn table(rows: i64, summaries: &[Summary]) -> Result<DynTable> {
-    let cells = |summary| cells(summary, rows, usize::MAX);
-    build(summaries.iter().map(cells).collect())
+    build(rows, summaries.iter(), Reader::Program)
 }
 
 /// A table for numbers, one for times and one for the rest, since each needs room for other things.
@@ -30,18 +37,25 @@ pub fn text(screen: Screen, title: &str, rows: i64, summaries: &[Summary]) -> Re
     ];
     for types in groups {
         let members = summaries.iter().filter(|summary| types.contains(&summary.field.ty));
-        let table = build(members.map(|summary| cells(summary, rows, SHOWN_CHARS)).collect())?;
+        let table = build(rows, members, Reader::Person)?;
         let has_values = |&at: &usize| table.rows().any(|row| row[at] != Value::Null);
         let filled = Vec::from_iter((0..table.schema().len()).filter(has_values));
-        let has_numbers = |name: &str| types[0].is_number() && ["min", "max"].contains(&name);
+        let numbers: &[&str] = if types[0].is_number() { &["min", "max", "mean"] } else { &[] };
         if !table.is_empty() {
-            text.extend(["\n", &screen.report(&table.pick(&filled), has_numbers)]);
+            text.extend([
+                "\n",
+                &screen.report(&table.pick(&filled), numbers, &["type", "mean", "histogram"]),
+            ]);
         }
     }
     Ok(text)
 }
 
-fn build(rows: Vec<Vec<Value>>) -> Result<DynTable> {
+fn build<'a>(
+    rows: i64,
+    summaries: impl Iterator<Item = &'a Summary>,
+    reader: Reader,
+) -> Result<DynTable> {
     let fields = [
         Field::required("column", Type::String),
         Field::required("type", Type::String),
@@ -49,20 +63,23 @@ fn build(rows: Vec<Vec<Value>>) -> Result<DynTable> {
         Field::required("distinct", Type::Int64),
         Field::nullable("min", Type::String),
         Field::nullable("max", Type::String),
-        Field::nullable("mean", Type::Double),
+        Field::nullable("mean", if reader == Reader::Person { Type::String } else { Type::Double }),
         Field::nullable("histogram", Type::String),
         Field::nullable("commonest", Type::String),
     ];
-    DynTable::from_rows(Schema::new(fields), &rows)
+    DynTable::from_rows(
+        Schema::new(fields),
+        &Vec::from_iter(summaries.map(|summary| cells(summary, rows, reader))),
+    )
 }
 
-/// The row for a column of `rows`. If its text is held to some `chars`, its mean is rounded too.
-fn cells(summary: &Summary, rows: i64, chars: usize) -> Vec<Value> {
+/// The row for a column of `rows`.
+fn cells(summary: &Summary, rows: i64, reader: Reader) -> Vec<Value> {
     let Summary { field, nulls, distinct, min, max, mean, bins, commonest } = summary;
-    let is_exact = chars == usize::MAX;
+    let chars = if reader == Reader::Person { SHOWN_CHARS } else { usize::MAX };
     let spelt = |value: &Value| Some(shortened(spell(value)?, chars));
     let mean = match mean {
-        Value::Double(mean) if !is_exact => rounded(*mean).into(),
+        Value::Double(mean) if reader == Reader::Person => rounded(*mean).into(),
         mean => mean.clone(),
     };
     // Where every value is different, none is common.
@@ -103,11 +120,13 @@ fn shortened(text: String, chars: usize) -> String {
         .map_or_else(|| text.clone(), |(end, _)| text[..end].to_owned() + "…")
 }
 
-/// `mean` to a few digits, but never to fewer than its whole part has.
-fn rounded(mean: f64) -> f64 {
-    match mean.abs() < 10f64.powi(MEAN_DIGITS as i32) {
-        true => format!("{mean:.*e}", MEAN_DIGITS - 1).parse().unwrap_or(mean),
-        false => mean.round(),
+/// `mean` to a few digits, or to a whole number if that is more and is not long.
+fn rounded(mean: f64) -> String {
+    let short = format!("{mean:.*e}", MEAN_DIGITS - 1).parse().unwrap_or(mean);
+    match mean.abs() {
+        0.0 | 1e-4..1e4 => short.to_string(),
+        1e4..1e9 => mean.round().to_string(),
+        _ => format!("{short:e}"),
     }
 }
 

@@ -59,6 +59,7 @@ fn what_would_be_ignored_or_mislead_is_refused() {
     for (arguments, cause) in [
         ("query t t.jsonl --null NA", "--null is for CSV"),
         ("summarize t.jsonl --schema di:double", "\"di\""),
+        ("query t.jsonl", "the query comes first"),
         ("schema parts", "'parts/*.csv'"),
         ("query a parts/a.csv -o a.tsv", "not tabs"),
         ("query a parts/a.csv -o a.tsv --format csv", "not tabs"),

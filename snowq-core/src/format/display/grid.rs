@@ -66,6 +66,10 @@ impl Strip {
         Strip { name, ty, align, cells, sides, width, narrowest }
     }
 
+    pub fn unbroken(self) -> Strip {
+        Strip { narrowest: self.width, ..self }
+    }
+
     /// The width that it has when none may pass `cap` without need.
     fn capped(&self, cap: usize) -> usize {
         self.width.min(cap).max(self.narrowest)

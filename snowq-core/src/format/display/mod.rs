@@ -5,7 +5,7 @@ mod grid;
 use std::collections::VecDeque;
 use std::fmt;
 
-use snowq_plan::{Schema, Type};
+use snowq_plan::{Field, Schema, Type};
 
 use self::grid::{Align, Cell, Strip};
 use super::cell_text::CellText;
@@ -93,13 +93,16 @@ impl Screen {
     /// Every row and column of a report, with no types and with nulls left blank. Each line ends
     /// in a newline.
     ///
-    /// The text in a column whose name `has_numbers` is aligned to the right.
-    pub fn report(self, table: &DynTable, has_numbers: impl Fn(&str) -> bool) -> String {
-        let strip = |(column, field): (usize, &snowq_plan::Field)| {
+    /// Of the columns of text, those named as `numbers` are aligned to the right, and those named as
+    /// `unbroken` are never shortened.
+    pub fn report(self, table: &DynTable, numbers: &[&str], unbroken: &[&str]) -> String {
+        let strip = |(column, field): (usize, &Field)| {
             let cell = |row| cell_text(table, row, column).map(|text| escape(&text));
             let cells = (0..table.len()).map(|row| Cell::Value(cell(row).unwrap_or_default()));
-            let align = if has_numbers(&field.name) { Align::Right } else { align(field.ty) };
-            Strip::new(escape(&field.name), None, align, cells.collect())
+            let name = field.name.as_str();
+            let align = if numbers.contains(&name) { Align::Right } else { align(field.ty) };
+            let strip = Strip::new(escape(name), None, align, cells.collect());
+            if unbroken.contains(&name) { strip.unbroken() } else { strip }
         };
         let mut strips = Vec::from_iter(table.schema().iter().enumerate().map(strip));
         grid::shorten(&mut strips, self.width);
@@ -114,7 +117,7 @@ impl Screen {
         let (head, tail) = (0..shown.div_ceil(2), table.len() - shown / 2..table.len());
         let rows = Vec::from_iter(head.map(Some).chain(gap).chain(tail.map(Some)));
 
-        let strip = |(column, field): (usize, &snowq_plan::Field)| {
+        let strip = |(column, field): (usize, &Field)| {
             let cell = |row: &Option<usize>| match row.map(|row| cell_text(table, row, column)) {
                 None => Cell::Mark(ELLIPSIS),
                 Some(None) => Cell::Mark(NULL),
