@@ -57,6 +57,7 @@ impl FileFormat {
     }
 
     pub(super) fn open(self, input: Input) -> Result<Arc<dyn Part>> {
+        #[cfg(not(all(feature = "arrow", feature = "json", feature = "parquet")))]
         let lacking = |feature: &str| {
             Err(input.fault(None, format!("reading this file needs SnowQ's `{feature}` feature")))
         };

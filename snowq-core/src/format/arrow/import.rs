@@ -103,6 +103,7 @@ fn collect(
     }
     let wanted = schema.iter().enumerate().map(|(place, field)| Wanted {
         place,
+        key: field.name.clone(),
         field: field.clone(),
         narrow: narrow.get(place).copied().flatten(),
     });
