@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use snowq::ExecutionContext;
 use snowq::plan::definition::{Binding, Chain, Query, StepKind};
 use snowq::plan::{Field, Node, Plan, Schema, Type, Usage, check};
+use unicode_ident::{is_xid_continue, is_xid_start};
 
 use super::row::{Needs, Row};
 use super::{layout, names};
@@ -238,31 +239,38 @@ fn adapter(row: &Row, declared: &check::Table, variable: &str, is_direct: bool) 
 fn last_steps(result: &Schema) -> String {
     let untyped = result.iter().filter(|field| field.ty == Type::Null);
     let casts = untyped.map(|field| format!("{0} = None as f64", names::reference(&field.name)));
-    // The macro makes a field of the letters and digits in a name that is not an identifier.
-    let is_plain = |c: char| unicode_ident::is_xid_continue(c);
-    let is_identifier = |name: &str| {
-        name.chars().all(is_plain)
-            && name.starts_with(|c| c == '_' || unicode_ident::is_xid_start(c))
-            && !names::RESERVED.contains(&name)
-    };
-    let letters = |name: &str| {
-        let letters = name.to_lowercase().replace(|c| c == '_' || !is_plain(c), "");
-        letters.strip_prefix("column").unwrap_or(&letters).to_owned()
-    };
-    let (plain, other): (Vec<_>, Vec<_>) =
-        result.iter().map(|field| field.name.as_str()).partition(|name| is_identifier(name));
-    let mut taken = HashSet::<String>::from_iter(plain.into_iter().map(letters));
-    let clashing = Vec::from_iter(other.into_iter().filter(|name| !taken.insert(letters(name))));
+    let (plain, other): (Vec<_>, Vec<_>) = result
+        .iter()
+        .map(|field| field.name.as_str())
+        .partition(|name| result_field(name) == *name);
+    let mut taken = HashSet::<String>::from_iter(plain.into_iter().map(str::to_owned));
+    let clashing =
+        Vec::from_iter(other.into_iter().filter(|name| !taken.insert(result_field(name))));
     let mut known = HashSet::from_iter(result.iter().map(|field| field.name.clone()));
     let renames = clashing.into_iter().map(|old| {
         let mut fresh = std::iter::repeat_with(|| names::unique(&mut known, old, " "));
-        let new = fresh.find(|new| taken.insert(letters(new))).unwrap_or_default();
+        let new = fresh.find(|new| taken.insert(result_field(new))).unwrap_or_default();
         print_notes(&[format!(
             "the result's column {old:?} is {new:?} in the program, to have a field of its own"
         )]);
         format!("{} = {}", names::reference(&new), names::reference(old))
     });
     step("derive", casts) + &step("rename", renames)
+}
+
+/// The field that `#[query]` gives a column of its result.
+fn result_field(column: &str) -> String {
+    let is_identifier = |name: &str| {
+        name.chars().all(is_xid_continue)
+            && name.starts_with(|c| c == '_' || is_xid_start(c))
+            && !names::RESERVED.contains(&name)
+    };
+    let lowercase = column.to_lowercase();
+    let words = lowercase.split(|c| !is_xid_continue(c)).filter(|word| !word.is_empty());
+    let snake = Vec::from_iter(words).join("_");
+    let prefixed = format!("column_{snake}");
+    let choices = [column, &snake].into_iter().find(|name| is_identifier(name));
+    choices.unwrap_or(prefixed.trim_end_matches('_')).to_owned()
 }
 
 /// A step with these arguments, or nothing if there are none.

@@ -121,6 +121,11 @@ fn generated_code_compiles_and_gives_the_same_answers() {
         expected.push(snowq(&["query", text, "--format=table"], arguments));
     }
 
+    // Both of these would be the field `column`.
+    let clashing = r#"string.select(col("%"), col("$"))"#;
+    modules.push(snowq(&["query", clashing, "--emit=rust"], "string.csv"));
+    expected.push("% $ 2\n\n\ng h\n(1 row)".to_owned());
+
     let mut root = "#![allow(mixed_script_confusables)]\n".to_owned();
     for (at, code) in modules.iter().enumerate() {
         folder.write(&format!("m{at}.rs"), &format!("{code}\npub fn run() {{ main().unwrap() }}"));
@@ -141,10 +146,10 @@ fn generated_code_compiles_and_gives_the_same_answers() {
             [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         assert_eq!(errors, "", "{code}");
         if at < SCHEMAS.len() {
-            // The header has the fields' names.
-            let values = printed.split_once('\n').unwrap().1;
-            assert!(expected.ends_with(&format!("\n{values}")), "{code}{printed}{expected}");
-            assert_eq!(values.is_empty(), expected.lines().count() == 1);
+            // A blank name stays blank. One header has a line break in it.
+            let values =
+                |csv: &str| csv.replace("two\n", "").split_once('\n').unwrap().1.to_owned();
+            assert_eq!(values(&printed), values(expected), "{code}");
         } else {
             // A column of no type has one in Rust.
             let words = |text: &str| {
