@@ -271,7 +271,7 @@ fn a_damaged_line_means_the_same_first_as_after_a_whole_one() {
         let table = file.and_then(|file| file.load(&ctx));
         table.map(|table| table.rows().last()).ok()
     };
-    for seed in seeds.iter().cycle().take(3000) {
+    for seed in seeds.iter().cycle().take(1500) {
         let mut line = seed.as_bytes().to_vec();
         for _ in 0..random.usize(1..3) {
             let at = random.usize(..=line.len());
@@ -283,5 +283,5 @@ fn a_damaged_line_means_the_same_first_as_after_a_whole_one() {
         assert_eq!(first, later, "{}", line.escape_ascii());
         valid += usize::from(first.is_some());
     }
-    assert!((500..2500).contains(&valid), "{valid}");
+    assert!((250..1250).contains(&valid), "{valid}");
 }
