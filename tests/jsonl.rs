@@ -119,6 +119,9 @@ fn an_inferred_type_loses_nothing() {
         (r#""2024-01-31" "2024-01-31T10:00:00\u002B01:00""#, Type::Timestamp),
         ("1 9223372036854775808", Type::String),
         ("0.5 9007199254740993", Type::String),
+        ("9007199254740993 9223372036854775808", Type::String),
+        ("0.5 9007199254740993.5", Type::String),
+        ("0.5 1.5e-999", Type::String),
         ("1 1e999", Type::String),
         ("1 true", Type::String),
         (r#""1" "2""#, Type::String),
@@ -207,7 +210,10 @@ fn what_is_written_reads_back() {
         }
         Type::Date => Value::Date(random.i64(time::DAYS)),
         Type::Timestamp => Value::Timestamp(random.i64(time::MICROS)),
-        _ => random.choice(["", "null", "NA", " 1", "a\\\"\0\n", "雪😀"]).unwrap().into(),
+        _ => random
+            .choice(["", "null", "NA", " 1", "a\\\"\0\n", "雪😀", "\n\"\\/\t\r\x08\x0c"])
+            .unwrap()
+            .into(),
     };
     let written = Vec::from_iter((0..4000).map(|_| types.map(&mut value).to_vec()));
     let table = DynTable::from_rows(schema.clone(), &written).unwrap();

@@ -13,7 +13,7 @@ pub(in crate::format) type Kinds = u8;
 /// An integer that is exact as a Double.
 pub(super) const INTEGER: Kinds = 1;
 /// Any other Int64.
-const WIDE_INTEGER: Kinds = 1 << 1;
+pub(in crate::format) const WIDE_INTEGER: Kinds = 1 << 1;
 pub(in crate::format) const FRACTION: Kinds = 1 << 2;
 pub(in crate::format) const BOOL: Kinds = 1 << 3;
 /// A date whose midnight is a Timestamp.

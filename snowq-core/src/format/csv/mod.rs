@@ -35,7 +35,7 @@ pub(super) mod spelling {
     pub(in crate::format) use super::cells::read_quickly;
     pub(in crate::format) use super::decode::plain;
     pub(in crate::format) use super::kinds::{
-        BOOL, FRACTION, Kinds, TEXT, TIMES, kind, quick_kind, time_kind, type_of,
+        BOOL, FRACTION, Kinds, TEXT, TIMES, WIDE_INTEGER, kind, quick_kind, time_kind, type_of,
     };
     pub(in crate::format) use super::style::without_zeros;
     pub(in crate::format) use super::values::{

@@ -13,7 +13,7 @@ use super::{Fault, JsonlFile};
 use crate::Result;
 use crate::exec::ExecutionContext;
 use crate::format::csv::spelling::{
-    BOOL, FRACTION, Kinds, TEXT, TIMES, kind, quick_kind, time_kind, type_of,
+    BOOL, FRACTION, Kinds, TEXT, TIMES, WIDE_INTEGER, kind, quick_kind, time_kind, type_of,
 };
 use crate::format::data_file::FileColumn;
 
@@ -50,8 +50,8 @@ impl Seen {
             b'[' => self.has_array = true,
             b'{' => self.has_object = true,
             _ => {
-                self.kinds |=
-                    quick_kind(bytes, value.clone()).unwrap_or_else(|| kind(&bytes[value], &[]))
+                let quick = quick_kind(bytes, value.clone());
+                self.kinds |= quick.unwrap_or_else(|| number_kind(&bytes[value], self.kinds));
             }
         }
     }
@@ -62,6 +62,21 @@ impl Seen {
         self.has_array |= other.has_array;
         self.has_object |= other.has_object;
     }
+}
+
+/// The kind of a number, or none if it is plain that it changes nothing of the `known` kinds.
+#[inline(never)]
+fn number_kind(token: &[u8], known: Kinds) -> Kinds {
+    let unsigned = token.strip_prefix(b"-").unwrap_or(token);
+    let has = |test: fn(u8) -> bool| unsigned.iter().fold(false, |any, &byte| any | test(byte));
+    let is_plain = unsigned.len() < 32 && !has(|byte| byte > b'9');
+    let is_known = match unsigned.iter().position(|&byte| byte == b'.') {
+        Some(whole) => known & FRACTION != 0 && whole <= f64::DIGITS as usize,
+        None => {
+            known & WIDE_INTEGER != 0 && (unsigned.len(), unsigned) <= (19, b"9223372036854775807")
+        }
+    };
+    if known & TEXT != 0 || is_plain && is_known { 0 } else { kind(token, &[]) }
 }
 
 /// A string is text unless it spells what JSON has no other way to write.

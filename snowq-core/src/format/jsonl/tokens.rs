@@ -27,11 +27,18 @@ pub(super) fn value_end<S: Simd>(simd: S, bytes: &[u8], start: usize) -> Option<
 #[inline(always)]
 fn string_end<S: Simd>(simd: S, bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
-        let lanes = u8x32::from_slice(simd, bytes.get(at..at + LANES)?);
-        let stops = (lanes.simd_eq(b'"') | lanes.simd_eq(b'\\') | lanes.simd_lt(b' ')).to_bitmask();
+        let mut stops = string_stops(simd, bytes.get(at..at + LANES)?);
+        // Long text goes on by two vectors at a time, for half as many branches.
         if stops == 0 {
             at += LANES;
-            continue;
+            loop {
+                let (low, high) = bytes.get(at..at + 2 * LANES)?.split_at(LANES);
+                stops = string_stops(simd, low) | string_stops(simd, high) << LANES;
+                if stops != 0 {
+                    break;
+                }
+                at += 2 * LANES;
+            }
         }
         at += stops.trailing_zeros() as usize;
         at += match bytes.get(at..)?.first_chunk::<6>()? {
@@ -43,6 +50,13 @@ fn string_end<S: Simd>(simd: S, bytes: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
+/// A bit for each of [`LANES`] bytes that does not stand for itself in a string.
+#[inline(always)]
+fn string_stops<S: Simd>(simd: S, text: &[u8]) -> u64 {
+    let lanes = u8x32::from_slice(simd, text);
+    (lanes.simd_eq(b'"') | lanes.simd_eq(b'\\') | lanes.simd_lt(b' ')).to_bitmask()
+}
+
 /// The length of a number that is shorter than `text`.
 #[inline(always)]
 fn number_len<S: Simd>(simd: S, text: &[u8; LANES]) -> Option<usize> {
@@ -51,9 +65,9 @@ fn number_len<S: Simd>(simd: S, text: &[u8; LANES]) -> Option<usize> {
         let end = start + (others >> start).trailing_zeros() as usize;
         (start < end && end < LANES - 1).then_some(end)
     };
-    let sign = usize::from(text[0] == b'-');
-    let mut end = digits_end(sign)?;
-    if (text[sign] == b'0') & (end > sign + 1) {
+    // The next value waits for `end`, so the sign is only checked and takes no part in it.
+    let (sign, mut end) = (usize::from(text[0] == b'-'), (others & !1).trailing_zeros() as usize);
+    if (end == sign) | (end >= LANES - 1) | (text[sign] == b'0') & (end > sign + 1) {
         return None;
     }
     if text[end] == b'.' {

@@ -96,7 +96,7 @@ impl Values<'_> {
     fn texts(&self, strip: &mut Strip, out: &mut Array) -> Result<(), (usize, &'static str)> {
         let ((column, strings), offset) = (out.reset_text(), self.text_offset);
         // A column that has escapes once is likely to have more.
-        let mut is_quick = true;
+        let (mut is_quick, mut scratch) = (true, String::new());
         for first in (0..self.rows).step_by(STRIP) {
             strip.rows = STRIP.min(self.rows - first);
             for at in 0..strip.rows {
@@ -126,17 +126,32 @@ impl Values<'_> {
                 strings.truncate(code as usize);
             }
             for (part, row) in strip.spans(offset).zip(first..) {
-                let token = &self.bytes[self.span(row)];
-                column.values.push(
-                    match token.starts_with(b"\"") && memchr(b'\\', token).is_some() {
-                        true => strings.push(&unescape(token).map_err(|expected| (row, expected))?),
-                        false => strings.push(&self.text[part]),
-                    },
-                );
+                let (token, text) = (&self.bytes[self.span(row)], &self.text[part]);
+                let is_plain = !token.starts_with(b"\"") || memchr(b'\\', token).is_none();
+                column.values.push(match is_plain {
+                    true => strings.push(text),
+                    false if unescape_letters(text, &mut scratch).is_some() => {
+                        strings.push(&scratch)
+                    }
+                    false => strings.push(&unescape(token).map_err(|expected| (row, expected))?),
+                });
             }
         }
         Ok(())
     }
+}
+
+/// Overwrites `out` with `text` unless it has a `\u`. Unlike [`unescape`], it reuses its memory.
+fn unescape_letters(mut text: &str, out: &mut String) -> Option<()> {
+    out.clear();
+    while let Some(at) = memchr(b'\\', text.as_bytes()) {
+        let letter = b"n\"\\/trbf".iter().position(|&letter| letter == text.as_bytes()[at + 1])?;
+        out.push_str(&text[..at]);
+        out.push(b"\n\"\\/\t\r\x08\x0c"[letter].into());
+        text = &text[at + 2..];
+    }
+    out.push_str(text);
+    Some(())
 }
 
 /// The value of a `token` that is not null, or what it should be. A string may spell any type.
