@@ -26,8 +26,12 @@ pub(super) fn as_lines(input: &Input, start: u64) -> Result<Option<Input>> {
     let outcome = parser.deserialize_seq(Elements { out: &mut out, pending: &pending });
     let written = outcome.and_then(|written| parser.end().map(|()| written)).map_err(|fault| {
         let (path, line) = (input.path().to_owned(), fault.line().max(1) as u64);
-        let reason =
-            format!("the file starts an array, but is not one of objects: {}", cause(&fault));
+        let reason = match fault.is_syntax() || fault.is_eof() {
+            true => format!("invalid JSON at byte {}, {}", fault.column(), cause(&fault)),
+            false => {
+                format!("the file starts an array, but is not one of objects: {}", cause(&fault))
+            }
+        };
         Error::Data { path, position: Position::Line(line), column: None, reason }
     })?;
     let file = written.and_then(|()| Ok(out.into_inner()?)).map_err(error)?;
