@@ -182,7 +182,7 @@ def other_writers() -> Iterator[tuple[str, Write]]:
 
 def duckdb_read(path: Path, condition: str = "true") -> pa.Table:
     with duckdb.connect() as connection:
-        return connection.execute(f"from '{path}' where {condition}").to_arrow_table()
+        return connection.sql(f"from '{path}' where {condition}").to_arrow_table()
 
 
 def arrow_read(path: Path) -> pa.Table:

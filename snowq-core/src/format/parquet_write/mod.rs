@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type as Node, TypePtr};
 use snowq_plan::{Field, Schema, Type};
@@ -39,7 +39,7 @@ pub(super) fn write(
     let properties = WriterProperties::builder()
         .set_created_by(format!("SnowQ version {}", env!("CARGO_PKG_VERSION")))
         .set_offset_index_disabled(true)
-        .set_statistics_enabled(parquet::file::properties::EnabledStatistics::Chunk);
+        .set_statistics_enabled(EnabledStatistics::Chunk);
     // The crate wants a writer that is `Send`, so it fills a buffer that is emptied into `out`.
     let mut file = SerializedFileWriter::new(Vec::new(), root.into(), properties.build().into())?;
     let mut drain = |file: &mut SerializedFileWriter<Vec<u8>>| {
@@ -61,8 +61,24 @@ pub(super) fn write(
         drain(&mut file)
     })?;
     file.finish()?;
+    order_by_type(file.inner_mut(), schema.len());
     drain(&mut file)?;
     Ok(rows)
+}
+
+/// Makes the footer at the end of `bytes` declare the order of its type for each of its `columns`.
+///
+/// The crate always declares IEEE 754's total order for Doubles. That is new to the format, and
+/// pyarrow ignores the bounds of such a column. The bounds that are written here hold in both.
+fn order_by_type(bytes: &mut [u8], columns: usize) {
+    const BY_TYPE: [u8; 3] = [0x1c, 0, 0];
+    const TOTAL: [u8; 3] = [0x2c, 0, 0];
+    // The orders are the footer's last field. Its end, its length and the magic follow.
+    let end = bytes.len().saturating_sub(1 + 4 + 4);
+    let orders = bytes[end.saturating_sub(3 * columns)..end].as_chunks_mut().0;
+    if orders.iter().all(|order| [BY_TYPE, TOTAL].contains(order)) {
+        orders.fill(BY_TYPE);
+    }
 }
 
 fn leaf(field: &Field) -> Result<TypePtr, ParquetError> {

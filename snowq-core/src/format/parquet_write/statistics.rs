@@ -76,24 +76,24 @@ pub fn of(ty: Type, all: &Values, distinct: &Values, nulls: usize) -> Statistics
 }
 
 fn text_extremes(values: &Values) -> Option<(&str, &str)> {
-    // Most comparisons end at the first eight bytes.
+    // The first eight bytes, which rule out most strings as a bound.
     let front = |text: &str| match text.as_bytes().first_chunk() {
         Some(&bytes) => u64::from_be_bytes(bytes),
         None => text.bytes().zip((0..8).rev()).map(|(byte, at)| u64::from(byte) << (8 * at)).sum(),
     };
-    let mut bounds = None;
+    let (mut bounds, mut low, mut high) = (None, u64::MAX, 0);
     for (run, strings) in &values.runs {
         for &code in &values.cells[run.clone()] {
-            let text = (front(strings.get(code)), strings.get(code));
-            let (min, max) = bounds.get_or_insert((text, text));
-            if text < *min {
-                *min = text;
-            } else if text > *max {
-                *max = text;
+            let text = strings.get(code);
+            let key = front(text);
+            if key <= low || key >= high {
+                let (min, max) = bounds.unwrap_or((text, text));
+                (bounds, low, high) =
+                    (Some((text.min(min), text.max(max))), key.min(low), key.max(high));
             }
         }
     }
-    bounds.map(|((_, min), (_, max))| (min, max))
+    bounds
 }
 
 /// Short text that is not less than `text`, if there is any.

@@ -92,10 +92,16 @@ impl Values {
                 out.extend_from_slice(&prefix(span.len(), end));
                 match source[span.start..].first_chunk::<WINDOW>() {
                     Some(window) if span.len() <= WINDOW => out.extend_from_slice(window),
-                    _ => out.extend_from_slice(&source[span]),
+                    _ => append_long(out, &source[span]),
                 }
                 out.truncate(end);
             }
         }
     }
+}
+
+/// Inlined, this would share its call to `memcpy` with the copy of a window.
+#[inline(never)]
+fn append_long(out: &mut Vec<u8>, text: &[u8]) {
+    out.extend_from_slice(text);
 }
