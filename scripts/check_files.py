@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -218,7 +218,7 @@ class FilesTest(unittest.TestCase):
 
     def convert(self, source: Path, extension: str = "arrow", query: str = "t") -> Path:
         out = self.folder / f"out.{extension}"
-        command = [self.snowq, "query", query, "--table", f"t={source}", "--output", out]
+        command = [str(self.snowq), "query", query, "--table", f"t={source}", "--output", str(out)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RefusedError(done.stderr)
@@ -255,8 +255,8 @@ class FilesTest(unittest.TestCase):
 
     def test_statistics_hide_no_row(self) -> None:
         long = "é" * 40
-        columns = [[1.0, math.nan], [0.0], [-0.0], [-2.5, 3.0], [long + "a", long + "z"], TEXT[3:]]
-        for values in columns:
+        columns: list[Sequence[object]] = [[1.0, math.nan], [0.0], [-0.0], [-2.5, 3.0]]
+        for values in (*columns, [long + "a", long + "z"], TEXT[3:]):
             path = self.convert(self.saved(pa.table({"x": values})), "parquet")
             for value in values:
                 with self.subTest(values=values, value=value):

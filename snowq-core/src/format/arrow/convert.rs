@@ -244,9 +244,9 @@ fn join_views(views: &[u128], buffers: &[Bytes]) -> (Vec<i64>, Vec<u8>) {
     let (mut ends, mut bytes, mut end) = (vec![0; views.len() + 1], vec![0; total + 12], 0);
     for (slot, &view) in ends[1..].iter_mut().zip(views) {
         let len = view as u32 as usize;
-        if len <= 12 {
-            bytes[end..end + 12].copy_from_slice(&view.to_le_bytes()[4..]);
-        } else {
+        // A view holds up to twelve bytes itself, and a copy of a fixed size needs no call.
+        bytes[end..end + 12].copy_from_slice(&view.to_le_bytes()[4..]);
+        if len > 12 {
             let (buffer, start) = ((view >> 64) as u32 as usize, (view >> 96) as usize);
             bytes[end..end + len].copy_from_slice(&buffers[buffer][start..start + len]);
         }
