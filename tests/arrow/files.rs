@@ -67,7 +67,9 @@ fn integers_of_every_width_come_back() {
 #[test]
 fn text_comes_back_from_many_pages_and_groups() {
     let schema = Schema::new(["few", "many"].map(|name| Field::nullable(name, Type::String)));
-    let text = |n: usize| if n % 11 == 0 { Value::Null } else { Value::String(format!("é{n:9}")) };
+    let text = |n: usize| {
+        if n.is_multiple_of(11) { Value::Null } else { Value::String(format!("é{n:9}")) }
+    };
     let rows = Vec::from_iter((0..140_000).map(|n| vec![text(n % 700), text(n)]));
     check_round_trip(DynTable::from_rows(schema, &rows).unwrap(), "t");
 }
