@@ -121,7 +121,7 @@ impl Table {
         })
     }
 
-    /// Refuses a table for which a struct would have no field.
+    /// Refuses a table that has nothing to summarize, or to make a field of.
     pub fn require_a_column(&self) -> Result<(), Failure> {
         let source = std::io::Error::other("the file has no column that SnowQ can read");
         let refusal = snowq::Error::Io { path: self.path().to_owned(), source };

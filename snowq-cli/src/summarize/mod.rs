@@ -38,6 +38,7 @@ impl Summarize {
         let mut table = self.file.open(&ctx)?;
         let census = Census::take(&ctx, &mut table, |_| true)?;
         print_notes(&Vec::from_iter(table.omissions()));
+        table.require_a_column()?;
         let summaries = summarize(&ctx, &table, &census)?;
         if format == Format::Table {
             let title = escape(&table.name);
