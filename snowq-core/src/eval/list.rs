@@ -53,6 +53,7 @@ impl List {
     }
 
     /// The bounds of the items, if they are integers.
+    #[cfg(feature = "parquet")]
     pub(super) fn bounds(&self) -> Option<Bounds> {
         self.bounds
     }
