@@ -97,7 +97,12 @@ fn write_chunk(writer: &mut ColumnWriter<'_>, column: &[Raw], rows: Range<usize>
 pub fn in_any_layout(rng: &mut Rng, schema: &Schema, rows: &[Vec<Value>]) -> Written {
     let group_rows = rows.len() / rng.usize(1..6) + 1;
     let page_rows = group_rows / rng.usize(1..4) + 1;
-    let codecs = [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::LZ4_RAW];
+    let codecs = [
+        Compression::UNCOMPRESSED,
+        Compression::SNAPPY,
+        Compression::LZ4_RAW,
+        Compression::ZSTD(Default::default()),
+    ];
     let mut properties = WriterProperties::builder()
         .set_writer_version(
             [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0][rng.usize(..2)],

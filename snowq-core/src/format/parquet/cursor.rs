@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use parquet::basic::{Encoding, Type as Physical};
-use parquet::column::page::Page;
-use parquet::schema::types::ColumnDescPtr;
-use snowq_plan::Type;
 
 use super::Damage;
 use super::dictionary::{Dictionary, is_indexed};
 use super::hybrid::Hybrid;
-use super::meaning::{Meaning, Plain, Rows};
+use super::meaning::{Plain, Rows};
 use super::pages::{Holds, Pages, RowPage, counted, to_plain};
-use crate::data::{Array, Buffer};
+use super::scanned::Scanned;
+use crate::data::{Buffer, Column};
 use crate::format::data_file::Misfit;
 use crate::simd::vectorize;
 
@@ -48,25 +46,17 @@ enum Values {
 /// A place in a column chunk. A page is decompressed only once a row of it is wanted.
 pub(super) struct Cursor {
     pages: Pages,
-    column: ColumnDescPtr,
-    meaning: Meaning,
+    column: Arc<Scanned>,
     dictionary: Option<Arc<Dictionary>>,
-    /// Whether `dictionary` stands in for the chunk's own, and has every value.
-    is_merged: bool,
     open: Option<Open>,
     /// The row that the next of `pages` starts at.
     next_page: usize,
 }
 
 impl Cursor {
-    pub fn new(
-        pages: Pages,
-        column: ColumnDescPtr,
-        meaning: Meaning,
-        merged: Option<Arc<Dictionary>>,
-    ) -> Self {
-        let is_merged = merged.is_some();
-        Cursor { pages, column, meaning, dictionary: merged, is_merged, open: None, next_page: 0 }
+    pub fn new(pages: Pages, column: Arc<Scanned>, group: usize) -> Self {
+        let dictionary = column.merged.as_ref().map(|merged| Arc::clone(&merged.groups[group]));
+        Cursor { pages, column, dictionary, open: None, next_page: 0 }
     }
 
     /// The row that the page of `row` ends before. `row` is not before any that has been read.
@@ -77,10 +67,10 @@ impl Cursor {
         }
         loop {
             match self.pages.peek()? {
-                Holds::Dictionary if self.is_merged => self.pages.skip()?,
+                Holds::Dictionary if self.column.merged.is_some() => self.pages.skip()?,
                 Holds::Dictionary => {
                     self.dictionary =
-                        Some(Arc::new(Dictionary::of(&self.pages.read()?, self.meaning)?));
+                        Some(Arc::new(Dictionary::of(&self.pages.read()?, &self.column)?));
                 }
                 Holds::Rows(rows) if row - self.next_page < rows => {
                     return Ok(self.next_page.saturating_add(rows));
@@ -93,37 +83,49 @@ impl Cursor {
         }
     }
 
-    fn open(&mut self, page: Page, scratch: &mut Scratch) -> Result<Open, Damage> {
+    /// Decompresses the page for which [`page_end`](Self::page_end) was called, if that is not done.
+    pub fn open(&mut self) -> Result<(), Damage> {
+        if self.open.is_some() {
+            return Ok(());
+        }
+        let Scanned { meaning, merged, descriptor, .. } = &*self.column;
         let RowPage { rows, levels, values, encoding } =
-            RowPage::of(page, self.meaning.is_optional)?;
-        let levels = self.meaning.is_optional.then(|| Hybrid::new(levels, 1)).transpose()?;
-        let bools = || Arc::new(Dictionary::of_bools());
-        let values = match (encoding, self.meaning.physical) {
-            (Encoding::PLAIN, Physical::BOOLEAN) => {
-                Values::Indexed(Hybrid::of_bits(values), bools())
+            RowPage::of(self.pages.read()?, meaning.is_optional)?;
+        let levels = meaning.is_optional.then(|| Hybrid::new(levels, 1)).transpose()?;
+        // With false and true as a dictionary, bits are indices.
+        let bools =
+            || Dictionary::of_plain(&Bytes::from_static(&[0, 1]), 2, &self.column).map(Arc::new);
+        let values = match (encoding, meaning.physical, self.dictionary.clone()) {
+            (Encoding::PLAIN, Physical::BOOLEAN, _) => {
+                Values::Indexed(Hybrid::of_bits(values), bools()?)
             }
-            (Encoding::RLE, Physical::BOOLEAN) => {
-                Values::Indexed(Hybrid::new(counted(values)?.0, 1)?, bools())
+            (Encoding::RLE, Physical::BOOLEAN, _) => {
+                Values::Indexed(Hybrid::new(counted(values)?.0, 1)?, bools()?)
             }
-            // A page of nulls may be in any encoding, and the check of indices finds any other.
-            _ if self.is_merged && !is_indexed(encoding) => Values::Indexed(
-                Hybrid::of_bits(Bytes::new()),
-                self.dictionary.clone().unwrap_or_default(),
-            ),
-            _ if is_indexed(encoding) => {
+            (.., Some(dictionary)) if is_indexed(encoding) => {
                 let width = values.first().copied().unwrap_or(0);
-                let indices = Hybrid::new(values.slice(values.len().min(1)..), width)?;
-                Values::Indexed(indices, self.dictionary.clone().unwrap_or_default())
+                Values::Indexed(
+                    Hybrid::new(values.slice(values.len().min(1)..), width)?,
+                    dictionary,
+                )
             }
-            (Encoding::PLAIN, _) => Values::Plain(values),
+            // Such a page is right only if all its rows are null.
+            _ if merged.is_some() || is_indexed(encoding) => Values::Plain(Bytes::new()),
+            (Encoding::PLAIN, ..) => Values::Plain(values),
             _ => {
-                let count = count_values(&mut levels.clone(), rows, scratch)?;
-                Values::Plain(to_plain(&self.column, encoding, values, count)?)
+                let count = count_values(&mut levels.clone(), rows, &mut Buffer::new())?;
+                Values::Plain(to_plain(descriptor, encoding, values, count)?)
             }
         };
         let row = self.next_page;
         self.next_page += rows;
-        Ok(Open { row, end: self.next_page, levels, values })
+        self.open = Some(Open { row, end: self.next_page, levels, values });
+        Ok(())
+    }
+
+    /// Whether [`open`](Self::open) has nothing to do.
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
     }
 
     /// Overwrites `out` with the `len` rows from `row` on, or with those of them that are `picked`.
@@ -132,69 +134,50 @@ impl Cursor {
         &mut self,
         (row, len): (usize, usize),
         picked: Option<&[u32]>,
-        scratch: &mut Scratch,
-        out: &mut Array,
+        Scratch { levels, nulls, slots, indices, starts }: &mut Scratch,
+        out: &mut Column,
     ) -> Result<Result<(), Misfit>, Damage> {
-        let open = match self.open.take() {
-            Some(open) => open,
-            None => self.pages.read().and_then(|page| self.open(page, scratch))?,
-        };
-        let (open, meaning) = (self.open.insert(open), self.meaning);
-        open.skip(row - open.row, meaning, scratch)?;
-        open.row = row + len;
-
-        let Scratch { levels, nulls, slots, indices, starts } = scratch;
+        self.open()?;
+        let (open, column) = (self.open.as_mut().expect("opened just above"), &*self.column);
+        let skipped = count_values(&mut open.levels, row - open.row, levels)?;
         let count = read_levels(&mut open.levels, len, levels)?;
+        open.row = row + len;
         let mut rows = Rows { len: picked.map_or(len, <[u32]>::len), slots: picked, nulls: None };
         if count < len {
             spread(levels, count, picked, slots, nulls);
             rows = Rows { slots: Some(slots), nulls: Some(nulls), ..rows };
         }
-        let (runs, dictionary) = match &mut open.values {
-            Values::Indexed(runs, dictionary) if count > 0 || dictionary.text.is_some() => {
-                (runs, dictionary)
+        let dictionary = match &mut open.values {
+            Values::Plain(bytes) => {
+                bytes.advance(measure(bytes, column.meaning.width, skipped, starts)?);
+                let bytes = bytes.split_to(measure(bytes, column.meaning.width, count, starts)?);
+                if count > 0 {
+                    return column.decode(Plain { bytes: &bytes, starts }, rows, out);
+                }
+                None
             }
-            Values::Plain(bytes) if count > 0 => {
-                let bytes = bytes.split_to(measure(bytes, meaning.width, count, starts)?);
-                return Ok(meaning.decode(Plain { bytes: &bytes, starts }, rows, out));
+            Values::Indexed(runs, dictionary) => {
+                indices.resize_for_overwrite(count);
+                runs.skip(skipped).and_then(|()| runs.read(indices))?;
+                Some(&**dictionary).filter(|_| count > 0)
             }
-            // The null rows have no value to stand on.
-            _ => return Ok(meaning.decode(Plain { bytes: &[0; 8], starts: &[] }, rows, out)),
         };
-        indices.resize_for_overwrite(count);
-        runs.read(indices)?;
-        if count > 0 && greatest(indices) as usize >= dictionary.len {
+        let Some(dictionary) = dictionary else { return column.all_null(rows, out) };
+        if greatest(indices) as usize >= dictionary.len() {
             return Err("an index is outside its dictionary".into());
         }
-        if let Some(slots) = rows.slots.filter(|_| count > 0) {
+        if rows.slots.is_some() {
             levels.clear();
-            levels.extend_mapped(indices, Some(slots), |index| index);
+            levels.extend_mapped(indices, rows.slots, |index| index);
             std::mem::swap(levels, indices);
         }
-        let Some((coding, codes)) = &dictionary.text else {
-            return Ok(meaning.decode(
-                dictionary.plain(),
-                Rows { slots: Some(indices), ..rows },
-                out,
-            ));
-        };
-        let out = out.reset_coded::<i32>(Type::String, coding);
-        out.values.extend_mapped(codes, Some(indices), |code| code as i32);
-        out.values.resize(rows.len, 0);
-        out.nulls.extend_from_slice(rows.nulls.unwrap_or_default());
-        Ok(Ok(()))
-    }
-}
-
-impl Open {
-    fn skip(&mut self, rows: usize, meaning: Meaning, scratch: &mut Scratch) -> Result<(), Damage> {
-        let count = count_values(&mut self.levels, rows, scratch)?;
-        match &mut self.values {
-            Values::Indexed(runs, _) => runs.skip(count),
-            Values::Plain(bytes) => {
-                let len = measure(bytes, meaning.width, count, &mut scratch.starts)?;
-                *bytes = bytes.slice(len..);
-                Ok(())
+        match dictionary {
+            Dictionary::Ready(values) => {
+                out.overwrite().gather(values, Some(indices));
+                column.mark_nulls(rows.nulls, out)
+            }
+            Dictionary::Plain { bytes, starts, .. } => {
+                column.decode(Plain { bytes, starts }, Rows { slots: Some(indices), ..rows }, out)
             }
         }
     }
@@ -222,10 +205,10 @@ fn read_levels(
 fn count_values(
     levels: &mut Option<Hybrid>,
     rows: usize,
-    scratch: &mut Scratch,
+    scratch: &mut Buffer<u32>,
 ) -> Result<usize, Damage> {
     let pieces = (0..rows).step_by(COUNTED_AT_ONCE).map(|at| COUNTED_AT_ONCE.min(rows - at));
-    pieces.map(|rows| read_levels(levels, rows, &mut scratch.levels)).sum()
+    pieces.map(|rows| read_levels(levels, rows, scratch)).sum()
 }
 
 /// For each row, or each that is `picked`, finds its place among the `count` values and whether it

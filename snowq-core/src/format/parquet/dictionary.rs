@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::{Compression, Encoding};
-use parquet::column::page::{Page, PageReader};
+use parquet::basic::Encoding;
+use parquet::column::page::Page;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::serialized_reader::SerializedPageReader;
 use snowq_plan::Type;
 
 use super::cursor::measure;
-use super::meaning::{Meaning, Plain, Rows};
-use super::pages::Pages;
+use super::meaning::{Plain, Rows};
+use super::pages::{Holds, PageStore, Pages, page_reader};
+use super::scanned::Scanned;
 use super::{Damage, FileBytes, ParquetFile, guarded};
 use crate::data::{Array, Buffer, Coding, Column, Strings, merge_dictionaries};
 
@@ -22,40 +23,40 @@ const ROWS_PER_ENTRY: usize = 16;
 const MOST_BYTES: usize = 16 << 20;
 
 /// The values that a page's indices point to.
-#[derive(Default)]
-pub(super) struct Dictionary {
-    pub len: usize,
-    bytes: Bytes,
-    starts: Buffer<u32>,
-    /// If the entries are valid text, the strings that they are among, and each one's code there.
-    pub text: Option<(Coding, Vec<u32>)>,
+pub(super) enum Dictionary {
+    /// As the scan gives them, and known to fit.
+    Ready(Column),
+    /// As the page has them. One does not fit, which is an error only in a row that has it.
+    Plain { len: usize, bytes: Bytes, starts: Buffer<u32> },
 }
 
 impl Dictionary {
-    pub fn of(page: &Page, meaning: Meaning) -> Result<Dictionary, Damage> {
+    pub fn of(page: &Page, column: &Scanned) -> Result<Dictionary, Damage> {
         if !matches!(page.encoding(), Encoding::PLAIN | Encoding::PLAIN_DICTIONARY) {
             return Err("a dictionary is not in the plain encoding".into());
         }
-        let (len, mut starts) = (page.num_values() as usize, Buffer::new());
-        let bytes = page.buffer().slice(..measure(page.buffer(), meaning.width, len, &mut starts)?);
-        let mut dictionary = Dictionary { len, bytes, starts, text: None };
-        let (rows, mut text) = (Rows { len, slots: None, nulls: None }, Array::default());
-        if meaning.ty() == Type::String
-            && meaning.decode(dictionary.plain(), rows, &mut text).is_ok()
-        {
-            dictionary.text =
-                Some((Column::from(text).coding().clone(), (1..=len as u32).collect()));
+        Dictionary::of_plain(page.buffer(), page.num_values() as usize, column)
+    }
+
+    pub fn of_plain(bytes: &Bytes, len: usize, column: &Scanned) -> Result<Dictionary, Damage> {
+        let (mut starts, mut values) = (Buffer::new(), Column::default());
+        let bytes = bytes.slice(..measure(bytes, column.meaning.width, len, &mut starts)?);
+        let (plain, rows) =
+            (Plain { bytes: &bytes, starts: &starts }, Rows { len, slots: None, nulls: None });
+        let is_ready = matches!(column.decode(plain, rows, &mut values), Ok(Ok(())))
+            && values.nulls().is_none();
+        Ok(if is_ready {
+            Dictionary::Ready(values)
+        } else {
+            Dictionary::Plain { len, bytes, starts }
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Dictionary::Ready(values) => values.len(),
+            Dictionary::Plain { len, .. } => *len,
         }
-        Ok(dictionary)
-    }
-
-    /// False and true, which makes bits into indices.
-    pub fn of_bools() -> Dictionary {
-        Dictionary { len: 2, bytes: Bytes::from_static(&[0, 1]), ..Dictionary::default() }
-    }
-
-    pub fn plain(&self) -> Plain<'_> {
-        Plain { bytes: &self.bytes, starts: &self.starts }
     }
 }
 
@@ -69,33 +70,38 @@ pub(super) struct Merged {
 impl Merged {
     /// Merges the dictionaries of a text column, if they are small and hold every row's value. Any
     /// damage is left for the scan to meet.
-    pub fn of(file: &ParquetFile, leaf: usize, meaning: Meaning) -> Option<Merged> {
+    pub fn of(file: &Arc<ParquetFile>, column: &Scanned, store: &Arc<PageStore>) -> Option<Merged> {
         let (mut parts, mut entries, mut rows, mut bytes) = (Vec::new(), 0, 0, 0);
         for group in 0..file.metadata.num_row_groups() {
-            let len = dictionary_len(file, group, leaf).ok()??;
-            (entries, rows) = (entries + len, rows + file.group_rows(group));
-            if entries > 256.max(rows / ROWS_PER_ENTRY) || bytes > MOST_BYTES {
-                return None;
-            }
-            if len == 0 {
+            let chunk = file.chunk(group, column.leaf);
+            if file.group_rows(group) == 0 || column.summary(file, group).keys.is_empty() {
                 parts.push(Arc::default());
                 continue;
             }
-            let page = Pages::new(file, [group, leaf], Arc::default(), false).ok()?.read().ok()?;
-            let (Coding::Text(strings), _) = Dictionary::of(&page, meaning).ok()?.text? else {
+            let mut pages = Pages::new(file, [group, column.leaf], store, false).ok()?;
+            if pages.peek().ok()? != Holds::Dictionary || !is_all_indexed(file, chunk) {
+                return None;
+            }
+            let page = pages.read().ok()?;
+            (entries, rows) = (entries + page.num_values() as usize, rows + file.group_rows(group));
+            bytes += page.buffer().len();
+            if entries > 256.max(rows / ROWS_PER_ENTRY) || bytes > MOST_BYTES {
+                return None;
+            }
+            let Dictionary::Ready(values) = Dictionary::of(&page, column).ok()? else {
                 return None;
             };
-            bytes += page.buffer().len();
-            parts.push(strings);
+            parts.push(Arc::clone(values.strings()?));
         }
         let parts = Vec::from_iter(parts.iter().map(Arc::as_ref));
         let (strings, recodings) = merge_dictionaries(&parts, usize::MAX)?;
         let strings = Arc::new(strings);
-        let group = |mut codes: Vec<u32>| {
+        let group = |codes: Vec<u32>| {
+            let mut values = Array::default();
+            let recoded = values.reset_coded(Type::String, &Coding::Text(Arc::clone(&strings)));
             // Each list of strings starts with an empty one that its page did not have.
-            codes.remove(0);
-            let (len, text) = (codes.len(), Some((Coding::Text(strings.clone()), codes)));
-            Arc::new(Dictionary { len, text, ..Dictionary::default() })
+            recoded.extend(&codes[1..], None, None, |code| code as i32);
+            Arc::new(Dictionary::Ready(values.into()))
         };
         Some(Merged { groups: recodings.into_iter().map(group).collect(), strings })
     }
@@ -105,37 +111,19 @@ pub(super) fn is_indexed(encoding: Encoding) -> bool {
     matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY)
 }
 
-/// The entries in a chunk's dictionary, if the chunk has no value outside it.
-fn dictionary_len(file: &ParquetFile, group: usize, leaf: usize) -> Result<Option<usize>, Damage> {
-    let (chunk, rows) = (file.chunk(group, leaf), file.group_rows(group));
-    if rows == 0 || chunk.statistics().and_then(|stats| stats.null_count_opt()) == Some(rows as u64)
-    {
-        return Ok(Some(0));
+/// Whether `chunk` has no value outside its dictionary.
+fn is_all_indexed(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> bool {
+    if let Some(encodings) = chunk.page_encoding_stats_mask() {
+        return encodings.encodings().all(is_indexed);
     }
-    let by_footer = chunk.page_encoding_stats_mask().map(|mask| mask.encodings().all(is_indexed));
-    if by_footer == Some(false) || !chunk.encodings().any(is_indexed) {
-        return Ok(None);
-    }
-    guarded(|| {
-        let chunk =
-            chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
-        let headers = Arc::new(Headers(file.bytes.clone()));
-        let mut pages = SerializedPageReader::new(headers, &chunk, rows, None)?;
-        let Some(Page::DictionaryPage { num_values, .. }) = pages.get_next_page()? else {
-            return Ok(None);
-        };
-        for page in pages.take_while(|_| by_footer.is_none()) {
-            if !is_indexed(page?.encoding()) {
-                return Ok(None);
-            }
-        }
-        Ok(Some(num_values as usize))
-    })
+    let fits = |page: Page| page.is_dictionary_page() || is_indexed(page.encoding());
+    let pages = || page_reader(Headers(file.bytes.clone()), chunk, true);
+    guarded(|| Ok(pages()?.all(|page| page.is_ok_and(fits)))).unwrap_or(false)
 }
 
 /// A file whose pages have headers and nothing in them. A page's encoding can be had no other way
 /// without reading it.
-struct Headers(Arc<FileBytes>);
+struct Headers(FileBytes);
 
 impl Length for Headers {
     fn len(&self) -> u64 {

@@ -9,14 +9,17 @@
 //! the filter          rows that passed   or passed over    as values
 //! ```
 
+mod buffers;
 mod cursor;
 mod dictionary;
 mod hybrid;
 mod meaning;
 mod pages;
 mod scan;
+mod scanned;
 mod statistics;
 
+use std::fmt;
 use std::io::{self, BufReader};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -27,6 +30,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaD
 use parquet::file::reader::{ChunkReader, Length};
 use snowq_plan::Type;
 
+use self::buffers::Buffers;
 use self::meaning::Meaning;
 use super::data_file::{FileColumn, Part, Wanted};
 use super::input::Input;
@@ -34,9 +38,8 @@ use crate::exec::{BoxedOperator, SourceOperator};
 use crate::{Error, Result};
 
 /// An open file and its footer.
-#[derive(Debug)]
 pub(super) struct ParquetFile {
-    bytes: Arc<FileBytes>,
+    bytes: FileBytes,
     metadata: ParquetMetaData,
     columns: Vec<FileColumn>,
     /// For each of `columns` that can be read, its place among the chunks of a row group.
@@ -45,11 +48,11 @@ pub(super) struct ParquetFile {
 
 impl ParquetFile {
     pub fn open(input: Input) -> Result<Self> {
-        let bytes = Arc::new(FileBytes { len: input.len()?, input: Arc::new(input) });
+        let bytes = FileBytes { len: input.len()?, input: Arc::new(input), buffers: None };
         if !bytes.input.start()?.starts_with(b"PAR") {
             return Err(bytes.input.fault(None, "the file is not Parquet".to_owned()));
         }
-        let metadata = guarded(|| ParquetMetaDataReader::new().parse_and_finish(&*bytes))
+        let metadata = guarded(|| ParquetMetaDataReader::new().parse_and_finish(&bytes))
             .and_then(|metadata| check_layout(&metadata, bytes.len).map(|()| metadata))
             .map_err(|damage| damage.in_file(&bytes.input, None))?;
         let schema = metadata.file_metadata().schema_descr();
@@ -99,6 +102,12 @@ fn check_layout(metadata: &ParquetMetaData, len: u64) -> Result<(), Damage> {
     Ok(())
 }
 
+impl fmt::Debug for ParquetFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ParquetFile").field(&self.bytes.input).finish()
+    }
+}
+
 impl Part for ParquetFile {
     fn input(&self) -> &Input {
         &self.bytes.input
@@ -146,10 +155,11 @@ fn guarded<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Damag
 }
 
 /// The file, as the `parquet` crate reads it.
-#[derive(Debug)]
+#[derive(Clone)]
 struct FileBytes {
     input: Arc<Input>,
     len: u64,
+    buffers: Option<Buffers>,
 }
 
 impl Length for FileBytes {
@@ -168,11 +178,14 @@ impl ChunkReader for FileBytes {
     }
 
     fn get_bytes(&self, start: u64, len: usize) -> Result<Bytes, ParquetError> {
-        let mut bytes = vec![0; len.min(self.len.saturating_sub(start) as usize)];
-        match self.input.read(start, &mut bytes).map_err(io::Error::other)? {
-            read if read == len => Ok(bytes.into()),
-            _ => Err(ParquetError::EOF(format!("it ends before byte {}", start + len as u64))),
+        let ends_early =
+            || ParquetError::EOF(format!("it ends before byte {}", start + len as u64));
+        if len as u64 > self.len.saturating_sub(start) {
+            return Err(ends_early());
         }
+        let read = |out: &mut [u8]| self.input.read(start, out).map_err(io::Error::other);
+        let bytes = self.buffers.clone().unwrap_or_default().filled(len, read)?;
+        if bytes.len() == len { Ok(bytes) } else { Err(ends_early()) }
     }
 }
 

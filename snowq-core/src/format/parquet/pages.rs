@@ -4,20 +4,27 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
-use parquet::basic::{Encoding, Type as Physical};
+use parquet::basic::{Compression, Encoding, Type as Physical};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{self as stored, AsBytes, DataType};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescriptor, ColumnPath};
 
+use super::buffers::Buffers;
 use super::{Damage, FileBytes, ParquetFile, guarded};
 
-/// Pages that were decompressed for a sample, kept until the real run needs them. Each is found by
-/// its row group, its column and its number there.
+/// What the columns and workers of one scan share.
 #[derive(Default)]
-pub(super) struct Sampled(Mutex<HashMap<[usize; 3], Page>>);
+pub(super) struct PageStore {
+    /// Pages that were decompressed for a sample, kept until the real run needs them. Each is found
+    /// by its row group, its column and its number there.
+    sampled: Mutex<HashMap<[usize; 3], Page>>,
+    buffers: Buffers,
+}
 
 /// What a page's header says that it holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,23 +34,37 @@ pub(super) enum Holds {
 }
 
 pub(super) struct Pages {
+    file: Arc<ParquetFile>,
     reader: SerializedPageReader<FileBytes>,
-    /// The key of the next page in `sampled`.
+    /// The row group, the column and the number of the next page.
     next: [usize; 3],
-    sampled: Arc<Sampled>,
+    store: Arc<PageStore>,
     is_for_sample: bool,
+}
+
+/// A reader of a chunk's pages, which leaves them compressed if they are to stay `packed`.
+pub(super) fn page_reader<R: ChunkReader>(
+    bytes: R,
+    chunk: &ColumnChunkMetaData,
+    packed: bool,
+) -> Result<SerializedPageReader<R>, ParquetError> {
+    let codec = if packed { Compression::UNCOMPRESSED } else { chunk.compression() };
+    let chunk = chunk.clone().into_builder().set_compression(codec).build()?;
+    SerializedPageReader::new(Arc::new(bytes), &chunk, chunk.num_values() as usize, None)
 }
 
 impl Pages {
     pub fn new(
-        file: &ParquetFile,
+        file: &Arc<ParquetFile>,
         [group, leaf]: [usize; 2],
-        sampled: Arc<Sampled>,
+        store: &Arc<PageStore>,
         is_for_sample: bool,
     ) -> Result<Self, Damage> {
-        let (chunk, rows) = (file.chunk(group, leaf), file.group_rows(group));
-        let reader = guarded(|| SerializedPageReader::new(file.bytes.clone(), chunk, rows, None))?;
-        Ok(Pages { reader, next: [group, leaf, 0], sampled, is_for_sample })
+        let chunk = file.chunk(group, leaf);
+        let bytes = FileBytes { buffers: Some(store.buffers.clone()), ..file.bytes.clone() };
+        let reader = guarded(|| page_reader(bytes, chunk, Buffers::knows(chunk.compression())))?;
+        let (file, store) = (Arc::clone(file), Arc::clone(store));
+        Ok(Pages { file, reader, next: [group, leaf, 0], store, is_for_sample })
     }
 
     /// What the next page holds. There must be one.
@@ -61,19 +82,32 @@ impl Pages {
     }
 
     pub fn read(&mut self) -> Result<Page, Damage> {
-        let (key, sampled) = (self.next, self.sampled.clone());
-        let sampled = || sampled.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (key, store) = (self.next, Arc::clone(&self.store));
+        let sampled = || store.sampled.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = sampled().remove(&key);
         let page = match kept {
             Some(page) => self.skip().map(|()| page)?,
-            None => {
-                self.next[2] += 1;
-                guarded(|| self.reader.get_next_page())?.ok_or("a page is missing")?
-            }
+            None => self.decompress_next()?,
         };
         if self.is_for_sample {
             sampled().insert(key, page.clone());
         }
+        Ok(page)
+    }
+
+    fn decompress_next(&mut self) -> Result<Page, Damage> {
+        self.next[2] += 1;
+        let mut page = guarded(|| self.reader.get_next_page())?.ok_or("a page is missing")?;
+        let chunk = self.file.chunk(self.next[0], self.next[1]);
+        let (bytes, levels) = match &mut page {
+            _ if !Buffers::knows(chunk.compression()) => return Ok(page),
+            Page::DataPageV2 { is_compressed: false, .. } => return Ok(page),
+            Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
+                (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
+            }
+            Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
+        };
+        *bytes = self.store.buffers.decompress(chunk, bytes, levels)?;
         Ok(page)
     }
 }

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use snowq_plan::{Schema, Type};
 
 use super::cursor::{Cursor, Scratch};
-use super::dictionary::Merged;
-use super::meaning::Meaning;
-use super::pages::{Pages, Sampled};
+use super::pages::{PageStore, Pages};
+use super::scanned::Scanned;
 use super::{Damage, ParquetFile};
 use crate::data::{Batch, Bounds, Column, Facts};
 use crate::exec::{ExecutionContext, Extent, MorselReader, RowFilter, Slot};
@@ -17,42 +16,6 @@ use crate::{Error, Position, Result};
 
 /// The rows that are decoded at once, unless a batch has more.
 const STRETCH: usize = 8192;
-
-/// A column of a scan.
-#[derive(Clone)]
-pub(super) struct Scanned {
-    pub wanted: Wanted,
-    pub leaf: usize,
-    pub meaning: Meaning,
-    merged: Option<Arc<Merged>>,
-    facts: Facts,
-}
-
-impl Scanned {
-    fn prepared(mut self, file: &ParquetFile) -> Scanned {
-        self.facts = self.stated_facts(file);
-        let is_text = self.meaning.ty() == Type::String;
-        if let Some(merged) = is_text.then(|| Merged::of(file, self.leaf, self.meaning)).flatten() {
-            self.facts.bounds = Bounds { min: 0, max: merged.strings.count() as i64 - 1 };
-            self.facts.dictionary = Some(merged.strings.clone());
-            self.merged = Some(Arc::new(merged));
-        }
-        self
-    }
-
-    /// Operators rely on the facts, so a footer that is wrong must not reach them.
-    fn check_facts(&self, column: &Column, rows: usize) -> Result<(), Damage> {
-        let Facts { bounds, dictionary, may_be_null } = &self.facts;
-        let is_bounded = *bounds != Bounds::ALL && dictionary.is_none();
-        let has_null = || column.nulls().is_some_and(|nulls| nulls[..rows].contains(&1));
-        if is_bounded && bounds.union(Bounds::of_first(column, rows)) != *bounds
-            || !may_be_null && has_null()
-        {
-            return Err("its statistics do not fit its values".into());
-        }
-        Ok(())
-    }
-}
 
 /// Some rows of one row group.
 struct Morsel {
@@ -83,9 +46,9 @@ fn morsels(file: &ParquetFile) -> Vec<Morsel> {
 struct Task {
     file: Arc<ParquetFile>,
     schema: Schema,
-    columns: Arc<[Scanned]>,
+    columns: Arc<[Arc<Scanned>]>,
     morsels: Arc<[Morsel]>,
-    sampled: Arc<Sampled>,
+    store: Arc<PageStore>,
     filter: Option<RowFilter>,
     /// A row group is skipped if its values in one of these columns miss the bounds.
     skips: Vec<(usize, Bounds)>,
@@ -120,18 +83,15 @@ pub(super) struct ParquetScan {
 impl ParquetScan {
     pub fn new(file: Arc<ParquetFile>, wanted: Vec<Wanted>) -> Self {
         let schema = Schema::new(Vec::from_iter(wanted.iter().map(|wanted| wanted.field.clone())));
-        let scanned = |wanted: Wanted| {
-            let (leaf, meaning) = file.leaves[wanted.place].expect("a wanted column can be read");
-            let (meaning, field) = (meaning.read_as(wanted.field.ty), &wanted.field);
-            let facts = Facts::of_type(field.ty, field.nullable);
-            Scanned { wanted, leaf, meaning, merged: None, facts }
-        };
         let task = Task {
-            columns: wanted.into_iter().map(scanned).collect(),
+            columns: wanted
+                .into_iter()
+                .map(|wanted| Arc::new(Scanned::new(&file, wanted)))
+                .collect(),
             morsels: morsels(&file).into(),
             file,
             schema,
-            sampled: Arc::default(),
+            store: Arc::default(),
             filter: None,
             skips: Vec::new(),
             is_wide: false,
@@ -154,7 +114,7 @@ impl ParquetScan {
 
         let is_first = |column: &usize| task.filter.as_ref().is_none_or(|f| f.reads(*column));
         let (first, later): (Vec<usize>, Vec<usize>) = (0..width).partition(is_first);
-        at.read(task, &first, start..end, false)?;
+        at.read(ctx, task, &first, start..end, false)?;
         let Some(filter) = &mut task.filter else { return Ok(()) };
         if let Err(error) = filter.apply(&mut at.stretch) {
             at.stop = Some(error);
@@ -173,7 +133,7 @@ impl ParquetScan {
             }
             at.stretch.start(width, len);
         }
-        at.read(task, &later, start..end, len < end - start)
+        at.read(ctx, task, &later, start..end, len < end - start)
     }
 }
 
@@ -182,6 +142,7 @@ impl Place {
     /// that does not fit shortens the stretch.
     fn read(
         &mut self,
+        ctx: &ExecutionContext,
         task: &Task,
         columns: &[usize],
         rows: Range<usize>,
@@ -192,22 +153,32 @@ impl Place {
         if len == 0 {
             return Ok(());
         }
+        let is_alone = ctx.sampled_rows().is_some()
+            || task.morsels.len() == 1 && task.morsels[0].rows.len() > STRETCH;
+        if is_alone && ctx.threads() > 1 {
+            // No other worker has a morsel, so the threads share out the pages.
+            let is_wanted = |(at, cursor): &(usize, &mut Cursor)| {
+                !cursor.is_open() && columns.binary_search(at).is_ok()
+            };
+            let cursors = self.cursors.iter_mut().enumerate().filter(is_wanted).collect();
+            let opened = ctx.map(cursors, |(at, cursor)| {
+                cursor.open().map_err(|damage| task.damaged(at, damage))
+            });
+            opened.into_iter().collect::<Result<()>>()?;
+        }
         for &at in columns {
-            let (scanned, column) = (&task.columns[at], &mut self.stretch.columns_mut()[at]);
-            let damaged = |damage| task.damaged(at, damage);
-            let range = (rows.start, rows.len());
-            let decoded =
-                self.cursors[at].read(range, picked, &mut self.scratch, column.overwrite());
-            let misfits = [decoded.map_err(damaged)?, scanned.wanted.conform(column)];
-            for Misfit { row, reason } in misfits.into_iter().filter_map(Result::err) {
-                if row < len {
+            let (range, out) = ((rows.start, rows.len()), &mut self.stretch.columns_mut()[at]);
+            match self.cursors[at].read(range, picked, &mut self.scratch, out) {
+                Ok(Err(Misfit { row, reason })) if row < len => {
                     len = row;
                     let row = rows.start + picked.map_or(row, |picked| picked[row] as usize);
                     let position = Position::Row(self.before + row as u64 + 1);
-                    self.stop = Some(scanned.wanted.error(task.file.input(), position, reason));
+                    self.stop =
+                        Some(task.columns[at].wanted.error(task.file.input(), position, reason));
                 }
+                Ok(_) => {}
+                Err(damage) => return Err(task.damaged(at, damage)),
             }
-            scanned.check_facts(column, len).map_err(damaged)?;
         }
         if len < self.stretch.physical_len() {
             let all = self.stretch.start(task.columns.len(), len);
@@ -230,12 +201,13 @@ impl Task {
     }
 
     fn cursors(&self, group: usize, is_for_sample: bool) -> Result<Vec<Cursor>> {
-        let cursor = |(at, Scanned { leaf, meaning, merged, .. }): (usize, &Scanned)| {
-            let pages = Pages::new(&self.file, [group, *leaf], self.sampled.clone(), is_for_sample);
-            let pages = pages.map_err(|damage| self.damaged(at, damage))?;
-            let column = self.file.chunk(group, *leaf).column_descr_ptr();
-            let merged = merged.as_ref().map(|merged| merged.groups[group].clone());
-            Ok(Cursor::new(pages, column, *meaning, merged))
+        let cursor = |(at, column): (usize, &Arc<Scanned>)| {
+            let pages = Pages::new(&self.file, [group, column.leaf], &self.store, is_for_sample);
+            Ok(Cursor::new(
+                pages.map_err(|damage| self.damaged(at, damage))?,
+                Arc::clone(column),
+                group,
+            ))
         };
         self.columns.iter().enumerate().map(cursor).collect()
     }
@@ -249,11 +221,12 @@ impl MorselReader for ParquetScan {
     }
 
     fn prepare(&mut self, ctx: &ExecutionContext, slot: Slot) -> Result<Extent> {
-        let (_timer, Task { file, columns, morsels, .. }) = (ctx.timer(slot), &mut self.task);
-        let prepared = |column: Scanned| column.prepared(file);
+        let (_timer, Task { file, columns, morsels, store, .. }) =
+            (ctx.timer(slot), &mut self.task);
+        let prepared = |column: &Arc<Scanned>| Arc::new(column.prepared(file, store));
         *columns = match morsels.len() {
-            0 | 1 => columns.iter().cloned().map(prepared).collect(),
-            _ => ctx.map(columns.to_vec(), prepared).into(),
+            0 | 1 => columns.iter().map(prepared).collect(),
+            _ => ctx.map(columns.iter().collect(), prepared).into(),
         };
         let rows =
             morsels.last().map_or(0, |last| last.before.saturating_add(last.rows.end as u64));
@@ -331,6 +304,6 @@ impl MorselReader for ParquetScan {
 
     fn close(&mut self, _: &ExecutionContext) {
         self.at = Place::default();
-        self.task.sampled = Arc::default();
+        self.task.store = Arc::default();
     }
 }

@@ -5,7 +5,7 @@ use snowq_plan::Type;
 
 use super::ParquetFile;
 use super::meaning::{Plain, Rows};
-use super::scan::Scanned;
+use super::scanned::Scanned;
 use crate::data::{Bounds, Column, Facts};
 use crate::eval::Summary;
 use crate::kernels::scalar::NAN_KEY;
