@@ -79,6 +79,11 @@ pub trait MorselReader: Send + Sized + 'static {
     /// Allows the reader to skip rows whose value in `column` is null or outside `bounds`.
     fn skip_outside(&mut self, _column: usize, _bounds: Bounds) {}
 
+    /// Asks the reader to drop the rows that fail `restriction` itself, and says whether it will.
+    fn take_restriction(&mut self, _restriction: &Restriction) -> bool {
+        false
+    }
+
     /// See [`Operator::take_filter`].
     fn take_filter(&mut self, _filter: &RowFilter) -> bool {
         false
@@ -236,6 +241,9 @@ impl<R: MorselReader> Operator for SourceOperator<R> {
 
     fn restrict(&mut self, ctx: &ExecutionContext, mut restriction: Restriction) {
         self.reader.skip_outside(restriction.column, restriction.bounds);
+        if self.reader.take_restriction(&restriction) {
+            return;
+        }
         if restriction.members.is_some() && self.sieve.is_none() {
             self.sieve = Sieve::new(ctx).filter(|_| self.reader.widen());
         }

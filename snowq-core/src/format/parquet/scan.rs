@@ -9,10 +9,11 @@ use super::cursor::{Cursor, Scratch};
 use super::pages::{PageStore, Pages};
 use super::scanned::Scanned;
 use super::{Damage, ParquetFile};
-use crate::data::{Batch, Bounds, Column, Facts};
+use crate::data::{Batch, Bounds, Buffer, Column, Facts};
+use crate::eval::{Members, Restriction};
 use crate::exec::{ExecutionContext, Extent, MorselReader, RowFilter, Slot};
 use crate::format::data_file::{Misfit, Part, Wanted};
-use crate::{Error, Position, Result};
+use crate::{Error, Position, Result, simd};
 
 /// The rows that are decoded at once, unless a batch has more.
 const STRETCH: usize = 8192;
@@ -52,7 +53,8 @@ struct Task {
     filter: Option<RowFilter>,
     /// A row group is skipped if its values in one of these columns miss the bounds.
     skips: Vec<(usize, Bounds)>,
-    is_wide: bool,
+    /// The keys that joins can match in some columns, with the share of rows that pass, lowest first.
+    members: Vec<(usize, Arc<Members>, f32)>,
 }
 
 #[derive(Default)]
@@ -71,7 +73,13 @@ struct Place {
     /// The stretch before, whose memory is free again by the time that it is needed.
     previous: Batch,
     scratch: Scratch,
-    passed: Vec<u32>,
+    /// The rows of the group that the stretch is from, those of them that it has if not all, and
+    /// which of its columns are there.
+    span: Range<usize>,
+    picked: Vec<u32>,
+    are_picked: bool,
+    is_read: Vec<bool>,
+    mask: Buffer<u64>,
     spare: Column,
 }
 
@@ -94,13 +102,13 @@ impl ParquetScan {
             store: Arc::default(),
             filter: None,
             skips: Vec::new(),
-            is_wide: false,
+            members: Vec::new(),
         };
         ParquetScan { task, at: Place::default() }
     }
 
-    /// Decodes the next stretch: first the columns that the filter reads, then the others for the
-    /// rows that pass. It ends before the first value that does not fit.
+    /// Decodes the next stretch: first the columns that the filter reads, then each join's key, then
+    /// the others, each for the rows that have passed so far.
     fn decode(&mut self, ctx: &ExecutionContext) -> Result<()> {
         let ParquetScan { task, at } = self;
         let (start, width) = (at.rows.start, task.columns.len());
@@ -112,44 +120,65 @@ impl ParquetScan {
         at.stretch.start(width, end - start);
         (at.rows.start, at.given) = (end, 0);
 
-        let is_first = |column: &usize| task.filter.as_ref().is_none_or(|f| f.reads(*column));
-        let (first, later): (Vec<usize>, Vec<usize>) = (0..width).partition(is_first);
-        at.read(ctx, task, &first, start..end, false)?;
-        let Some(filter) = &mut task.filter else { return Ok(()) };
-        if let Err(error) = filter.apply(&mut at.stretch) {
-            at.stop = Some(error);
+        (at.span, at.are_picked) = (start..end, false);
+        at.is_read.clear();
+        at.is_read.resize(width, false);
+
+        if let Some(filter) = &task.filter {
+            at.read(ctx, task, |column| filter.reads(column))?;
         }
-        let len = at.stretch.len();
-        ctx.count_sampled(end - start - len);
-        if len < end - start {
-            at.passed.clear();
-            match at.stretch.rows() {
-                Some(rows) => at.passed.extend_from_slice(rows),
-                None => at.passed.extend(0..len as u32),
+        if let Some(filter) = &mut task.filter {
+            if let Err(error) = filter.apply(&mut at.stretch) {
+                at.stop = Some(error);
             }
-            for &column in first.iter().filter(|_| len > 0) {
-                at.stretch.selection().pack(&at.stretch.columns()[column], at.spare.overwrite());
-                std::mem::swap(&mut at.stretch.columns_mut()[column], &mut at.spare);
-            }
-            at.stretch.start(width, len);
+            at.keep_selected();
         }
-        at.read(ctx, task, &later, start..end, len < end - start)
+        for (key, members, _) in &task.members {
+            at.read(ctx, task, |column| column == *key)?;
+            if let len @ 1.. = at.stretch.len() {
+                simd::fill(&mut at.mask, len);
+                members.apply(&at.stretch.columns()[*key], &mut at.mask);
+                at.stretch.selection_mut().retain(&at.mask, len);
+                at.keep_selected();
+            }
+        }
+        ctx.count_sampled(end - start - at.stretch.len());
+        at.read(ctx, task, |_| true)
     }
 }
 
 impl Place {
-    /// Reads these `rows` of some `columns` into the stretch, or only those that have passed. A value
-    /// that does not fit shortens the stretch.
+    /// Drops the rows of the stretch that are not selected.
+    fn keep_selected(&mut self) {
+        let Some(rows) = self.stretch.rows() else { return };
+        if std::mem::replace(&mut self.are_picked, true) {
+            rows.iter()
+                .enumerate()
+                .for_each(|(to, &from)| self.picked[to] = self.picked[from as usize]);
+            self.picked.truncate(rows.len());
+        } else {
+            rows.clone_into(&mut self.picked);
+        }
+        for column in
+            (0..self.is_read.len()).filter(|&at| self.is_read[at] && !self.picked.is_empty())
+        {
+            self.stretch.selection().pack(&self.stretch.columns()[column], self.spare.overwrite());
+            std::mem::swap(&mut self.stretch.columns_mut()[column], &mut self.spare);
+        }
+        self.stretch.start(self.is_read.len(), self.picked.len());
+    }
+
+    /// Decodes the `wanted` columns that the stretch lacks. It ends before a value that does not fit.
     fn read(
         &mut self,
         ctx: &ExecutionContext,
         task: &Task,
-        columns: &[usize],
-        rows: Range<usize>,
-        are_picked: bool,
+        wanted: impl Fn(usize) -> bool,
     ) -> Result<()> {
-        let (picked, mut len) =
-            (are_picked.then_some(&self.passed[..]), self.stretch.physical_len());
+        let (rows, mut len) = (self.span.clone(), self.stretch.physical_len());
+        let picked = self.are_picked.then_some(&self.picked[..]);
+        let columns =
+            &Vec::from_iter((0..self.is_read.len()).filter(|&at| !self.is_read[at] && wanted(at)));
         if len == 0 {
             return Ok(());
         }
@@ -167,6 +196,7 @@ impl Place {
             opened.into_iter().collect::<Result<()>>()?;
         }
         for &at in columns {
+            self.is_read[at] = true;
             let (range, out) = ((rows.start, rows.len()), &mut self.stretch.columns_mut()[at]);
             match self.cursors[at].read(range, picked, &mut self.scratch, out) {
                 Ok(Err(Misfit { row, reason })) if row < len => {
@@ -181,8 +211,8 @@ impl Place {
             }
         }
         if len < self.stretch.physical_len() {
-            let all = self.stretch.start(task.columns.len(), len);
-            columns.iter().for_each(|&at| all[at] = all[at].slice(0..len));
+            self.stretch.selection_mut().keep_range(0..len);
+            self.keep_selected();
         }
         Ok(())
     }
@@ -252,8 +282,11 @@ impl MorselReader for ParquetScan {
         agrees
     }
 
-    fn widen(&mut self) -> bool {
-        self.task.is_wide = true;
+    fn take_restriction(&mut self, restriction: &Restriction) -> bool {
+        if let Some((members, share)) = restriction.members.clone() {
+            let place = self.task.members.partition_point(|other| other.2 <= share);
+            self.task.members.insert(place, (restriction.column, members, share));
+        }
         true
     }
 
@@ -295,8 +328,7 @@ impl MorselReader for ParquetScan {
             outcome.inspect_err(|_| self.at = Place::default())?;
         }
         let Place { stretch, given, .. } = &mut self.at;
-        let most = if self.task.is_wide { STRETCH.max(ctx.batch_size()) } else { ctx.batch_size() };
-        let rows = *given..stretch.physical_len().min(*given + most);
+        let rows = *given..stretch.physical_len().min(*given + ctx.batch_size());
         *given = rows.end;
         batch.lend(stretch, rows);
         Ok(true)
