@@ -75,9 +75,30 @@ pub enum Error {
     /// Columns do not fit the schema that they were given with.
     #[error("{0}")]
     Schema(String),
+    /// An operator that cannot spill needs more memory than the context has left.
+    #[error("{operator} needs more memory than the limit of {} allows, and cannot spill to disk", Size(*limit))]
+    Memory {
+        /// Its name, as a profile gives it. `Collect` is the table that holds a result.
+        operator: &'static str,
+        /// The limit, in bytes.
+        limit: usize,
+    },
     /// The engine cannot run as it was set up.
     #[error("{0}")]
     Execution(String),
+}
+
+/// Bytes, in the largest unit that shows them well.
+struct Size(usize);
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+        let shows =
+            |&(bits, _): &(u32, &str)| self.0 >> bits >= 10 || self.0.trailing_zeros() >= bits;
+        let (bits, unit) = units.into_iter().find(shows).unwrap_or((0, "bytes"));
+        write!(f, "{} {unit}", self.0 >> bits)
+    }
 }
 
 /// Where a fault is in a file. `Display` gives what follows the path in a message.

@@ -13,6 +13,7 @@ mod query;
 pub mod registry;
 pub mod simd;
 mod source;
+mod spill;
 #[cfg(feature = "json")]
 pub mod stored;
 pub mod typed;

@@ -69,6 +69,17 @@ impl Array {
         each_stored!(&self.stored, column => column.values.len())
     }
 
+    /// The bytes in use. Text counts unless another array shares it.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        let text = match &self.coding {
+            Coding::Text(strings) if Arc::strong_count(strings) == 1 => strings.size(),
+            _ => 0,
+        };
+        each_stored!(&self.stored, column => size_of_val(&*column.values) + column.nulls.len())
+            + text
+    }
+
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len() == 0

@@ -114,6 +114,19 @@ impl Column {
         }
     }
 
+    /// The bytes of the stored numbers and the nulls. Text is not counted, since columns share it.
+    #[inline]
+    pub(crate) fn cell_bytes(&self) -> usize {
+        each_cells!(self.cells(), values => size_of_val(values))
+            + self.nulls().map_or(0, <[u8]>::len)
+    }
+
+    /// The bytes of the whole array, for a column that is its owner.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.array().size()
+    }
+
     /// What the stored numbers stand for.
     #[inline]
     pub fn coding(&self) -> &Coding {

@@ -17,6 +17,8 @@ use super::{
 pub struct ColumnBuilder {
     storage: Storage,
     sealed: Vec<Array>,
+    /// The bytes in `sealed`.
+    sealed_size: usize,
     block: Array,
     /// The rows that the open block is expected to reach.
     capacity: usize,
@@ -33,6 +35,7 @@ impl ColumnBuilder {
         ColumnBuilder {
             storage,
             sealed: Vec::new(),
+            sealed_size: 0,
             block: Array { ty, ..Array::default() },
             capacity,
             text: interns.then(|| OwnText::interning(Pool::new(storage))),
@@ -45,6 +48,12 @@ impl ColumnBuilder {
     pub(super) fn sibling(&self) -> Self {
         let text = self.text.as_ref().and_then(OwnText::pool).cloned().map(OwnText::interning);
         ColumnBuilder { text, ..ColumnBuilder::new(self.block.ty, self.storage, 0) }
+    }
+
+    /// About the bytes that are held.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.sealed_size + self.block.size() + self.text.as_ref().map_or(0, OwnText::size)
     }
 
     /// Appends `from`, or its `rows`.
@@ -191,7 +200,7 @@ impl ColumnBuilder {
     fn copy_borrowed_text(&mut self) {
         let (mut blocks, capacity) = (mem::take(&mut self.sealed), self.capacity);
         blocks.push(mem::replace(&mut self.block, Array { ty: Type::String, ..Array::default() }));
-        self.text = Some(OwnText::default());
+        (self.text, self.sealed_size) = (Some(OwnText::default()), 0);
         for (index, block) in blocks.into_iter().enumerate() {
             if index > 0 {
                 self.seal(capacity);
@@ -206,6 +215,7 @@ impl ColumnBuilder {
     pub(super) fn seal(&mut self, capacity: usize) {
         let stored = each_stored!(&self.block.stored, column => empty_like(column));
         let next = Array { ty: self.block.ty, stored, coding: self.block.coding.clone() };
+        self.sealed_size += self.block.size();
         self.sealed.push(mem::replace(&mut self.block, next));
         self.capacity = capacity;
     }

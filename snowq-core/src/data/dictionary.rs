@@ -17,7 +17,8 @@ const FIRST_PART_SIZE: usize = 2 << 20;
 pub(super) enum OwnText {
     /// Equal strings have one code, until there are too many and they move to the pool.
     Distinct(Strings, Box<Interner>, Arc<Pool>),
-    Pooled(Arc<Pool>),
+    /// With the bytes that this builder has put there.
+    Pooled(Arc<Pool>, usize),
     /// A result's text, of unknown size. Its codes are those of the parts end to end.
     Parts {
         full: Vec<Strings>,
@@ -41,8 +42,19 @@ impl OwnText {
 
     pub fn pool(&self) -> Option<&Arc<Pool>> {
         match self {
-            OwnText::Distinct(.., pool) | OwnText::Pooled(pool) => Some(pool),
+            OwnText::Distinct(.., pool) | OwnText::Pooled(pool, _) => Some(pool),
             OwnText::Parts { .. } => None,
+        }
+    }
+
+    /// About the bytes that are held.
+    pub fn size(&self) -> usize {
+        /// The interner's slots for one string.
+        const INDEX: usize = 64;
+        match self {
+            OwnText::Distinct(strings, ..) => strings.size() + INDEX * strings.count(),
+            OwnText::Pooled(_, size) => *size,
+            OwnText::Parts { full, open, .. } => full.iter().chain([open]).map(Strings::size).sum(),
         }
     }
 
@@ -68,8 +80,10 @@ impl OwnText {
                 }
                 interner.intern_all(strings, source, codes);
             }
-            OwnText::Pooled(pool) => pool.add(source, codes.len(), |strings| {
+            OwnText::Pooled(pool, size) => pool.add(source, codes.len(), |strings| {
+                let before = strings.size();
                 copy_runs(codes, |run| strings.push_run(source, run));
+                *size += strings.size() - before;
             }),
             OwnText::Parts { full, first_code, open } => {
                 copy_runs(codes, |run| *first_code + open.push_run(source, run));
@@ -86,7 +100,7 @@ impl OwnText {
     pub fn stop_interning(&mut self) -> Option<Range<i64>> {
         let OwnText::Distinct(own, _, pool) = self else { return None };
         let codes = pool.adopt(own);
-        *self = OwnText::Pooled(pool.clone());
+        *self = OwnText::Pooled(pool.clone(), own.size());
         Some(codes)
     }
 
@@ -94,7 +108,7 @@ impl OwnText {
     pub fn into_strings(self) -> Strings {
         match self {
             OwnText::Distinct(strings, ..) => strings,
-            OwnText::Pooled(pool) => pool.take(),
+            OwnText::Pooled(pool, _) => pool.take(),
             OwnText::Parts { mut full, open, .. } => {
                 full.push(open);
                 Strings::concat(full)

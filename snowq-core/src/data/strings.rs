@@ -117,7 +117,6 @@ impl Strings {
 
     /// As [`push_parts`](Self::push_parts), but it adds only the parts before the first that is not
     /// UTF-8, and counts them.
-    #[cfg(any(feature = "arrow", feature = "parquet"))]
     pub(crate) fn push_utf8<const WINDOW: usize>(
         &mut self,
         source: &[u8],
@@ -220,7 +219,7 @@ impl Strings {
     }
 
     /// The bytes of memory that are in use.
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.bytes.len() + size_of_val(&*self.ends)
     }
 

@@ -185,6 +185,11 @@ impl DynTable {
         builder.finish()
     }
 
+    /// See [`Column::cell_bytes`].
+    pub(crate) fn cell_bytes(&self) -> usize {
+        self.blocks().iter().flat_map(Batch::columns).map(Column::cell_bytes).sum()
+    }
+
     fn parts(&self, column: usize) -> impl Iterator<Item = &Column> {
         self.blocks().iter().map(move |block| &block.columns()[column])
     }

@@ -107,6 +107,22 @@ impl TableBuilder {
         self.total_rows += batch.len();
     }
 
+    /// The rows so far.
+    pub(crate) fn len(&self) -> usize {
+        self.total_rows
+    }
+
+    /// About the bytes that they take.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.columns.iter().map(ColumnBuilder::size).sum()
+    }
+
+    /// The place of each block that has been ended.
+    pub(crate) fn orders(&self) -> impl Iterator<Item = usize> {
+        self.pieces.iter().map(|piece| piece.order)
+    }
+
     /// Gives the blocks from now on their place in the table. Those of one `order` stay in turn.
     pub fn set_order(&mut self, order: usize) {
         self.open.order = order;

@@ -1,14 +1,17 @@
 //! Everything that belongs to one execution.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::memory::Accountant;
 use super::profile::Profiler;
-use super::{Profile, Progress, Slot, Timer, fork_join};
+use super::{Profile, Progress, Reservation, Slot, Timer, fork_join};
+use crate::Result;
 
-/// The threads, batch size and profiler of a query's run. Cheap to clone, and fit for reuse.
+/// The threads, memory and profiler of a query's run. Cheap to clone, and fit for reuse.
 #[derive(Clone, Debug)]
 pub struct ExecutionContext {
     threads: Option<usize>,
@@ -19,6 +22,9 @@ pub struct ExecutionContext {
     /// While an operator is being sampled, the rows that its source has given.
     sampled: Option<Arc<AtomicUsize>>,
     progress: Option<Arc<dyn Progress>>,
+    memory: Arc<Accountant>,
+spill_above: usize,
+    temp_dir: Option<Arc<Path>>,
 }
 
 impl Default for ExecutionContext {
@@ -44,6 +50,9 @@ impl ExecutionContext {
             profiler: None,
             sampled: None,
             progress: None,
+            memory: Arc::default(),
+spill_above: usize::MAX,
+            temp_dir: None,
         }
     }
 
@@ -58,6 +67,71 @@ impl ExecutionContext {
     #[must_use]
     pub fn with_batch_size(self, rows: usize) -> Self {
         ExecutionContext { batch_size: rows.clamp(1, Self::MAX_BATCH_SIZE), ..self }
+    }
+
+    /// Holds the queries that run under this context and its clones to `bytes` together. Groups, sorts
+    /// and joins that need more go to temporary files, and anything else is an
+    /// [`Error::Memory`](crate::Error::Memory).
+    ///
+    /// By default it is three quarters of the machine's memory, or of the container's.
+    #[must_use]
+    pub fn with_memory_limit(self, bytes: usize) -> Self {
+        ExecutionContext { memory: Arc::new(Accountant::new(bytes)), ..self }
+}
+
+/// Makes every operator that can spill do so once it holds more than `bytes`. It is for tests.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_spilling_above(self, bytes: usize) -> Self {
+        ExecutionContext { spill_above: bytes, ..self }
+}
+
+/// Spills to this folder, and not to [`std::env::temp_dir`].
+    #[must_use]
+    pub fn with_temp_dir(self, folder: impl AsRef<Path>) -> Self {
+        ExecutionContext { temp_dir: Some(folder.as_ref().into()), ..self }
+    }
+
+    /// The most bytes that queries may hold.
+    pub fn memory_limit(&self) -> usize {
+        self.memory.limit()
+    }
+
+    /// The bytes that the running queries hold now.
+    pub fn memory_used(&self) -> usize {
+        self.memory.used()
+    }
+
+    /// Whether a structure of `bytes`, which cannot spill, is a small part of the limit. Unlike what
+    /// is free, that does not depend on timing, so it may choose a strategy.
+    pub(crate) fn is_modest(&self, bytes: usize) -> bool {
+        self.memory.allows(bytes.saturating_mul(4))
+            && bytes <= self.spill_above
+    }
+
+    /// An empty part of the memory, for `operator` to grow as its own structures do.
+    pub fn reserve(&self, operator: &'static str) -> Reservation {
+        Reservation::new(Arc::clone(&self.memory), operator, self.spill_above)
+    }
+
+    pub(crate) fn temp_dir(&self) -> PathBuf {
+        self.temp_dir.as_deref().map_or_else(std::env::temp_dir, Path::to_owned)
+    }
+
+    /// The context for work that one worker does by itself, inside a step that is timed already.
+    pub(crate) fn alone(&self) -> Self {
+        ExecutionContext {
+            threads: Some(1),
+            profiler: None,
+            sampled: None,
+            progress: None, spill_above: usize::MAX, ..self.clone()
+        }
+    }
+
+    /// Fails if the query is to stop.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        Ok(())
     }
 
     /// Times each operator, for [`profile`](Self::profile).
@@ -99,9 +173,12 @@ impl ExecutionContext {
         self.sampled.as_ref().map(|count| count.fetch_add(rows, Ordering::Relaxed));
     }
 
-    /// The most threads that work at once.
+    /// The most threads that work at once. A memory limit allows one for each 16 MiB.
     pub fn threads(&self) -> usize {
-        self.threads.unwrap_or_else(rayon::current_num_threads)
+        /// Each thread has buffers of its own, and needs room to spill in large pieces.
+        const MEMORY_PER_THREAD: usize = 16 << 20;
+        let most = self.memory.given_limit().map_or(usize::MAX, |limit| limit / MEMORY_PER_THREAD);
+        self.threads.unwrap_or_else(rayon::current_num_threads).min(most.max(1))
     }
 
     /// The most rows in a batch.

@@ -2,15 +2,21 @@
 
 use snowq_plan::Schema;
 
-use super::{BoxedOperator, ExecutionContext, Extent, Operator, RowFilter, Slot};
+use super::{BoxedOperator, ExecutionContext, Extent, Operator, Reservation, RowFilter, Slot};
 use crate::data::{Batch, DynTable, Facts};
 use crate::eval::Restriction;
 use crate::{Error, Result};
 
 /// Does an operator's blocking work on its open inputs, and gives the open operator that does the
-/// rest. It removes the inputs that it keeps; the others are closed as soon as it returns.
-type Start =
-    dyn FnOnce(&ExecutionContext, Slot, &mut Vec<BoxedOperator>) -> Result<BoxedOperator> + Send;
+/// rest. It removes the inputs that it keeps; the others are closed as soon as it returns. What it
+/// reserves is held until the operator is closed.
+type Start = dyn FnOnce(
+        &ExecutionContext,
+        Slot,
+        &mut Reservation,
+        &mut Vec<BoxedOperator>,
+    ) -> Result<BoxedOperator>
+    + Send;
 
 pub(crate) struct Deferred {
     name: &'static str,
@@ -19,6 +25,7 @@ pub(crate) struct Deferred {
     inputs: Vec<BoxedOperator>,
     start: Option<Box<Start>>,
     started: Option<BoxedOperator>,
+    memory: Option<Reservation>,
 }
 
 impl Deferred {
@@ -26,7 +33,12 @@ impl Deferred {
         name: &'static str,
         schema: Schema,
         inputs: Vec<BoxedOperator>,
-        start: impl FnOnce(&ExecutionContext, Slot, &mut Vec<BoxedOperator>) -> Result<BoxedOperator>
+        start: impl FnOnce(
+            &ExecutionContext,
+            Slot,
+            &mut Reservation,
+            &mut Vec<BoxedOperator>,
+        ) -> Result<BoxedOperator>
         + Send
         + 'static,
     ) -> BoxedOperator {
@@ -37,13 +49,16 @@ impl Deferred {
             inputs,
             start: Some(Box::new(start)),
             started: None,
+            memory: None,
         })
     }
 
     #[inline]
     fn started(&mut self, ctx: &ExecutionContext) -> Result<&mut BoxedOperator> {
         if let Some(start) = self.start.take() {
-            self.started = Some(start(ctx, self.slot, &mut self.inputs)?);
+            let mut memory = ctx.reserve(self.name);
+            self.started = Some(start(ctx, self.slot, &mut memory, &mut self.inputs)?);
+            self.memory = Some(memory);
             self.inputs.drain(..).for_each(|mut input| input.close(ctx));
         }
         self.started
@@ -73,6 +88,7 @@ impl Operator for Deferred {
             .drain(..)
             .chain(self.started.take())
             .for_each(|mut operator| operator.close(ctx));
+        self.memory = None;
     }
 
     fn prepare(&mut self, ctx: &ExecutionContext) -> Result<Extent> {

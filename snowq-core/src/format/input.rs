@@ -28,6 +28,18 @@ impl Input {
         Input::spool(path, file)
     }
 
+    /// A new file in `folder` that has no name, and goes by the folder's.
+    pub fn temporary(folder: &Path) -> Result<Self> {
+        let file = tempfile::tempfile_in(folder).map_err(|source| spill_error(folder, source))?;
+        Ok(Input { path: folder.to_owned(), file })
+    }
+
+    /// Adds `bytes` to the end of a [`temporary`](Self::temporary) file that has not been read.
+    pub fn append(&self, bytes: &[u8]) -> Result<()> {
+        io::Write::write_all(&mut &self.file, bytes)
+            .map_err(|source| spill_error(&self.path, source))
+    }
+
     /// A temporary copy of `reader`, which goes by `path`.
     pub fn spool(path: &Path, mut reader: impl io::Read) -> Result<Self> {
         let error = |source| Error::Io { path: path.to_owned(), source };
@@ -119,6 +131,11 @@ impl Input {
     pub fn error(&self, source: io::Error) -> Error {
         Error::Io { path: self.path.clone(), source }
     }
+}
+
+fn spill_error(folder: &Path, cause: io::Error) -> Error {
+    let source = io::Error::new(cause.kind(), format!("cannot spill to this folder: {cause}"));
+    Error::Io { path: folder.to_owned(), source }
 }
 
 /// The open files of one table.

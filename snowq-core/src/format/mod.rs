@@ -38,5 +38,6 @@ pub use any_file::{AnyFile, FileFormat};
 use csv::excerpt;
 pub use data_file::{DataFile, RawDataFile};
 pub use display::{Screen, escape};
+pub(crate) use input::Input;
 pub use output::{blame, replace_file};
 pub use write::{OutputFormat, write};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Operands;
 use crate::data::{Buffer, Strings};
 use crate::simd::prefetch;
+use crate::spill::{Decoder, Encoder};
 
 /// States larger than this do not stay in a core's own cache, so they are fetched ahead.
 const CACHED_WORDS: usize = 32 << 10;
@@ -18,6 +19,8 @@ pub struct States {
     pub(super) stride: usize,
     /// What the words of text folds point to.
     pub(super) texts: Vec<String>,
+    /// About the memory that those take.
+    pub(super) text_size: usize,
     /// By the word of a text fold, the dictionary whose codes it may hold instead.
     pub(super) dictionaries: Vec<(usize, Arc<Strings>)>,
     /// For each quantile, its value in each group. They are set once the groups have all their rows.
@@ -49,8 +52,46 @@ impl States {
     pub fn clear(&mut self) {
         self.words.clear();
         self.texts.clear();
+        self.text_size = 0;
         self.dictionaries.clear();
         self.quantiles.clear();
+    }
+
+    /// About the bytes that are held.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        size_of_val(&*self.words) + self.text_size
+    }
+
+    /// Adds a text for a word to point to.
+    pub(super) fn push_text(&mut self, text: &str) {
+        /// A `String`, and what the allocator adds to its bytes.
+        const OVERHEAD: usize = 48;
+        self.text_size += OVERHEAD + text.len();
+        self.texts.push(text.to_owned());
+    }
+
+    /// Writes every state, for [`read`](Self::read).
+    pub(crate) fn write(&self, out: &mut Encoder<'_>) {
+        let known =
+            self.dictionaries.iter().map(|(word, strings)| [*word, out.dictionary(strings)]);
+        let dictionaries = Vec::from_iter(known);
+        out.list(&dictionaries);
+        out.list(&[self.stride]);
+        out.list(&self.words);
+        out.parts(self.texts.iter().map(String::as_bytes));
+    }
+
+    /// Becomes the states that were written.
+    pub(crate) fn read(&mut self, from: &mut Decoder<'_>) {
+        self.clear();
+        let dictionaries = from.list::<[usize; 2]>().iter();
+        self.dictionaries
+            .extend(dictionaries.map(|&[word, number]| (word, from.dictionary(number))));
+        self.stride = from.list()[0];
+        self.words.extend_from_slice(from.list());
+        let (bytes, parts) = from.parts();
+        parts.for_each(|part| self.push_text(&String::from_utf8_lossy(&bytes[part])));
     }
 
     /// Makes room for this many more words.

@@ -14,6 +14,7 @@ use super::{KeyLayout, Keys};
 use crate::data::{Array, Buffer, Cell, Cells, Column, IntCell, Strings, each_int};
 use crate::kernels::{from_order_key, order_key};
 use crate::simd::prefetch;
+use crate::spill::{Decoder, Encoder};
 
 const LONG: u8 = u8::MAX;
 /// Fewer starts than this would fill little of the huge page that room for all of them takes.
@@ -66,6 +67,21 @@ impl Keys for ByteKeys {
     fn remove_all(&mut self) {
         self.bytes.clear();
         self.starts.truncate(1);
+    }
+
+    fn size(&self) -> usize {
+        self.bytes.len() + size_of_val(&*self.starts)
+    }
+
+    fn write(&self, rows: &[u32], out: &mut Encoder<'_>) {
+        out.parts(rows.iter().map(|&row| self.key(row as usize)));
+    }
+
+    fn read(&mut self, from: &mut Decoder<'_>) {
+        let (bytes, parts) = from.parts();
+        self.remove_all();
+        self.bytes.extend_from_slice(bytes);
+        parts.for_each(|part| self.starts.push(part.end));
     }
 
     fn make_room(&mut self, keys: usize, like: &Self) {

@@ -19,6 +19,7 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use crate::data::Column;
+use crate::spill::{Decoder, Encoder};
 
 /// A list of keys in one encoding. Two keys are equal when their rows belong to one group.
 pub(crate) trait Keys: Default + Send + Sync + 'static {
@@ -32,6 +33,15 @@ pub(crate) trait Keys: Default + Send + Sync + 'static {
     fn is(&self, at: usize, key: Self::Key<'_>) -> bool;
     fn add(&mut self, key: Self::Key<'_>);
     fn remove_all(&mut self);
+
+    /// The bytes that are held.
+    fn size(&self) -> usize;
+
+    /// Writes the keys at `rows`, for [`read`](Self::read).
+    fn write(&self, rows: &[u32], out: &mut Encoder<'_>);
+
+    /// Becomes the keys that were written.
+    fn read(&mut self, from: &mut Decoder<'_>);
 
     /// Makes room for this many more keys, of the size of those in `like`.
     fn make_room(&mut self, keys: usize, like: &Self);

@@ -9,10 +9,11 @@ use super::layout::Part;
 use super::{KeyLayout, Keys};
 use crate::data::{Array, Buffer, Cell, Column, IntCell, each_int};
 use crate::kernels::{from_order_key, order_key, vectorize};
+use crate::spill::{Decoder, Encoder};
 
 /// An integer whose bits hold a key.
 pub(crate) trait Word:
-    Copy
+    bytemuck::Pod
     + Default
     + Eq
     + Hash
@@ -80,6 +81,19 @@ impl<W: Word> Keys for Buffer<W> {
 
     fn remove_all(&mut self) {
         self.clear();
+    }
+
+    fn size(&self) -> usize {
+        size_of_val(&**self)
+    }
+
+    fn write(&self, rows: &[u32], out: &mut Encoder<'_>) {
+        out.picked(self, rows);
+    }
+
+    fn read(&mut self, from: &mut Decoder<'_>) {
+        self.clear();
+        self.extend_from_slice(from.list());
     }
 
     fn make_room(&mut self, keys: usize, _: &Self) {

@@ -75,6 +75,11 @@ impl<K: Keys> KeyTable<K> {
         }
     }
 
+    /// The bytes that are held.
+    pub fn size(&self) -> usize {
+        self.keys.size() + size_of_val(&*self.slots)
+    }
+
     /// Forgets every key and keeps the memory.
     pub fn clear(&mut self) {
         self.keys.remove_all();

@@ -23,7 +23,7 @@ pub(crate) fn concatenated(schema: Schema, mut inputs: Vec<BoxedOperator>) -> Bo
     if inputs.len() == 1 {
         return inputs.remove(0);
     }
-    Deferred::boxed("Concat", schema.clone(), inputs, |ctx, _, inputs| {
+    Deferred::boxed("Concat", schema.clone(), inputs, |ctx, _, _, inputs| {
         Concat::start(ctx, schema, inputs)
     })
 }

@@ -8,8 +8,12 @@ use snowq_plan::{Expr, Node, Plan, Type};
 
 use super::{project, scan};
 use crate::data::DynTable;
-use crate::exec::{self, BoxedOperator, Deferred};
+use crate::exec::{
+    BoxedOperator, Cost, Deferred, ExecutionContext, Gather, Operator, Piece, Reservation,
+    SourceOperator,
+};
 use crate::registry::{BuildContext, Registry};
+use crate::spill::{Block, Spool, SpoolReader};
 use crate::{Error, Result};
 
 /// The chains of one query, by id.
@@ -18,7 +22,9 @@ pub(crate) struct SharedChains(RefCell<HashMap<usize, Arc<Mutex<Chain>>>>);
 
 enum Chain {
     Waiting(BoxedOperator),
-    Computed(DynTable),
+    Computed(DynTable, Reservation),
+    /// The rows did not fit in memory.
+    Spilled(Arc<Spool>, Arc<[Block]>),
     /// Each use pulls a copy of its own: because that costs less than storing the rows, or because
     /// a row fails, and a limit may stop the use before it.
     Repeated,
@@ -43,19 +49,55 @@ pub(super) fn create(
     let picked = columns.iter().map(|&at| Expr::column(at, &plan.inputs[0].schema[at])).collect();
     let picking = Plan { node: Node::Project { columns: picked }, ..plan.clone() };
     let mut own = project::create(context, &picking, vec![input])?;
-    Ok(Deferred::boxed("Shared", plan.schema.clone(), Vec::new(), move |ctx, slot, _| {
+    Ok(Deferred::boxed("Shared", plan.schema.clone(), Vec::new(), move |ctx, slot, memory, _| {
         let mut chain = chain.lock().unwrap_or_else(PoisonError::into_inner);
         if let Chain::Waiting(input) = &mut *chain {
-            *chain = match exec::collect(ctx, &mut **input, false) {
+            let computed = compute(ctx, &mut **input);
+            input.close(ctx);
+            *chain = match computed {
                 Err(Error::Arithmetic(_)) => Chain::Repeated,
-                table => Chain::Computed(table?),
+                computed => computed?,
             };
         }
         match &*chain {
-            Chain::Computed(table) => Ok(scan::of_table(table.clone(), &columns, slot)),
+            Chain::Computed(table, held) => {
+                *memory = held.clone();
+                Ok(scan::of_table(table.clone(), &columns, slot))
+            }
+            Chain::Spilled(spool, blocks) => Ok(SourceOperator::opened(
+                SpoolReader::new(spool, Arc::clone(blocks), columns),
+                slot,
+            )),
             _ => own.open(ctx).map(|()| own),
         }
     }))
+}
+
+/// Opens `input` and keeps its rows, in order.
+fn compute(ctx: &ExecutionContext, input: &mut dyn Operator) -> Result<Chain> {
+    const BLOCK_SIZE: usize = 256 << 10;
+    input.open(ctx)?;
+    let (slot, memory) = (ctx.register("Collect"), ctx.reserve("Shared"));
+    input.prepare(ctx)?;
+    let (spool, written) = (Spool::of(ctx, input), Mutex::new(Vec::new()));
+    let spill = |ctx: &ExecutionContext, Piece { table, tasks }| {
+        for (rows, task) in table.blocks().iter().zip(tasks) {
+            let blocks =
+                spool.write_all(ctx, rows, &Vec::from_iter(0..rows.len() as u32), BLOCK_SIZE)?;
+            written.lock().unwrap_or_else(PoisonError::into_inner).push((task, blocks));
+        }
+        Ok(())
+    };
+    let gather = Gather { ctx, slot, memory: &memory, cost: Cost::ROWS };
+    if let Some(table) = gather.table_or_spill(input, &spill)? {
+        return Ok(Chain::Computed(table, memory));
+    }
+    let mut written = written.into_inner().unwrap_or_else(PoisonError::into_inner);
+    written.sort_by_key(|(task, _)| *task);
+    Ok(Chain::Spilled(
+        Arc::new(spool),
+        written.into_iter().flat_map(|(_, blocks)| blocks).collect(),
+    ))
 }
 
 /// Whether `plan` only chooses columns and rows of a table in memory, by comparing its numbers.

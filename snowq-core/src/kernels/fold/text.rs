@@ -65,10 +65,12 @@ impl<const BY_VALUE: bool, const GREATEST: bool> TextChoice<BY_VALUE, GREATEST> 
         }
         let word = &mut states.words[group as usize * states.stride + fold.word];
         if *word == 0 || *word >= CODED {
-            states.texts.push(text.to_owned());
-            *word = states.texts.len() as u64;
+            *word = states.texts.len() as u64 + 1;
+            states.push_text(text);
         } else {
-            text.clone_into(&mut states.texts[*word as usize - 1]);
+            let own = &mut states.texts[*word as usize - 1];
+            states.text_size += text.len().saturating_sub(own.capacity());
+            text.clone_into(own);
         }
     }
 }

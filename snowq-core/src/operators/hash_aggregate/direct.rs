@@ -28,9 +28,11 @@ const MOST_LISTED_SLOTS: usize = 1 << 17;
 const ROWS_PER_SLOT: usize = 400;
 /// The slots in a morsel of the output.
 const MORSEL_SLOTS: usize = 1 << 14;
+/// The most that a listed value takes.
+const LISTED_BYTES: usize = 12;
 
 /// The length of the array, if this strategy suits.
-pub(super) fn slots(grouping: &Grouping, extent: Extent) -> Option<usize> {
+pub(super) fn slots(ctx: &ExecutionContext, grouping: &Grouping, extent: Extent) -> Option<usize> {
     let most = if grouping.quantiles.lists().is_empty() { usize::MAX } else { MOST_LISTED_SLOTS };
     let slots = grouping.layout.slots().filter(|&slots| slots <= most)?;
     let rows_needed = match extent.morsels {
@@ -39,7 +41,13 @@ pub(super) fn slots(grouping: &Grouping, extent: Extent) -> Option<usize> {
         Some(_) => slots,
     };
     let pays = extent.rows >= rows_needed && slots * grouping.accumulator.stride() <= MOST_WORDS;
-    (slots <= FEW_SLOTS || pays).then_some(slots)
+    // Arrays wait to be merged, and each value that is listed has its group beside it.
+    let arrays = 4 * slots * grouping.accumulator.stride() * size_of::<u64>();
+    let lists = extent.rows.saturating_mul(LISTED_BYTES * grouping.quantiles.lists().len());
+    let fits = |bytes| grouping.key_facts.is_empty() || ctx.is_modest(bytes);
+    (slots <= FEW_SLOTS && (lists == 0 || fits(lists))
+        || pays && fits(lists.saturating_add(arrays)))
+    .then_some(slots)
 }
 
 struct Worker {
@@ -55,6 +63,8 @@ struct Worker {
     rows: Buffer<u64>,
     small: Vec<SmallMoments>,
     lists: Lists,
+    /// The bytes that have been reserved for this worker.
+    counted: usize,
 }
 
 impl Worker {
@@ -120,7 +130,7 @@ pub(super) fn drain(
     input: &Input,
     grouping: &Arc<Grouping>,
 ) -> Result<Box<dyn Groups>> {
-    let Grouping { layout, accumulator, .. } = &**grouping;
+    let Grouping { layout, accumulator, memory, .. } = &**grouping;
     let (slots, extent) = (layout.slots().unwrap_or(1), pipeline.extent());
     let in_order = accumulator.depends_on_order();
     let (share, workers) = if in_order {
@@ -140,7 +150,11 @@ pub(super) fn drain(
         rows: Buffer::new(),
         small: grouping.small.as_ref().map_or(Vec::new(), |(small, _)| small.clone()),
         lists: Lists::new(extent.rows, slots + 1),
+        counted: 0,
     };
+    // Fewer workers give the same result, and each has an array.
+    let array = slots * accumulator.stride() * size_of::<u64>();
+    let workers = (2..=workers).rfind(|&count| ctx.is_modest(count * array / 2)).unwrap_or(1);
     let mut workers: Vec<Worker> = (0..workers).map(new_worker).collect();
     let tree = MergeTree { accumulator, waiting: Mutex::default() };
 
@@ -151,6 +165,9 @@ pub(super) fn drain(
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);
             worker.add(grouping, batch)?;
+            let held = worker.states.size() * (1 + usize::from(in_order)) + worker.lists.size();
+            memory.update(&mut worker.counted, held);
+            memory.check()?;
             timer.count(batch.len(), 0);
         }
         if in_order {
@@ -171,6 +188,7 @@ pub(super) fn drain(
     let lists = Vec::from_iter(workers.into_iter().map(|worker| worker.lists));
     lists.iter().try_for_each(|lists| lists::check_len(lists.len()))?;
     states.quantiles = grouping.quantiles.find(ctx, &lists, slots);
+    memory.set(states.size());
     let (grouping, states) = (Arc::clone(grouping), Arc::new(states));
     Ok(Box::new(DirectGroups { grouping, states, slots: 0..0, occupied: Buffer::new() }))
 }
@@ -231,8 +249,9 @@ impl Groups for DirectGroups {
         Box::new(self.clone())
     }
 
-    fn seek(&mut self, _: &ExecutionContext, morsel: usize) {
+    fn seek(&mut self, _: &ExecutionContext, morsel: usize) -> Result<()> {
         self.slots = morsel * MORSEL_SLOTS..self.states.groups().min((morsel + 1) * MORSEL_SLOTS);
+        Ok(())
     }
 
     fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]) {

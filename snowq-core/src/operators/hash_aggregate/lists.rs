@@ -24,6 +24,7 @@ pub(super) fn check_len(rows: usize) -> Result<()> {
 #[derive(Default)]
 struct List {
     copied: Column,
+    lent_size: usize,
     /// Each stretch of rows in turn: those of a table's own column, or else of `copied`.
     stretches: Vec<(Option<Column>, Range<usize>)>,
 }
@@ -31,6 +32,7 @@ struct List {
 impl List {
     fn add(&mut self, column: &Column, rows: Range<usize>, room: usize) {
         if column.is_lent() && rows.len() >= LEAST_LENT_ROWS {
+            self.lent_size += column.slice(rows.clone()).cell_bytes();
             return self.stretches.push((Some(column.clone()), rows));
         }
         let start = self.copied.len();
@@ -71,6 +73,14 @@ impl Lists {
         self.len
     }
 
+    /// The bytes that are held. A window counts too, since it may be all that keeps its array alive.
+    #[inline]
+    pub fn size(&self) -> usize {
+        let values =
+            self.lists.iter().map(|list| list.copied.size() + list.lent_size).sum::<usize>();
+        size_of_val(&*self.groups.0) + size_of_val(&*self.groups.1) + values
+    }
+
     pub fn clear(&mut self) {
         self.len = 0;
         self.groups.0.clear();
@@ -78,6 +88,7 @@ impl Lists {
         for list in &mut self.lists {
             list.copied.overwrite().clear();
             list.stretches.clear();
+            list.lent_size = 0;
         }
     }
 

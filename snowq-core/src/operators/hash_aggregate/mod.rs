@@ -4,7 +4,8 @@
 //! groups are runs of rows ([`ordered`]). Others are hashed, one partition at a time
 //! ([`partitioned`]). All add each group's Doubles in an order that the data
 //! alone decides. A quantile is no fold: its values are kept ([`lists`]), and searched once the
-//! groups are whole ([`quantiles`]).
+//! groups are whole ([`quantiles`]). Only partitions can be [`spilled`], so the other strategies are
+//! chosen only where they take a small part of the memory limit.
 
 mod accumulator;
 mod buckets;
@@ -16,6 +17,7 @@ mod partitioned;
 mod quantiles;
 mod runs;
 mod small_moments;
+mod spilled;
 mod tally;
 
 use std::ops::Range;
@@ -34,7 +36,8 @@ use crate::Result;
 use crate::data::{Batch, Buffer, Column, Facts};
 use crate::eval::{Binder, Form};
 use crate::exec::{
-    BoxedOperator, ExecutionContext, Extent, MorselReader, Pipeline, Slot, SourceOperator,
+    BoxedOperator, ExecutionContext, Extent, MorselReader, Pipeline, Reservation, Slot,
+    SourceOperator,
 };
 use crate::kernels::{FusedKernels, States};
 use crate::keys::{ByteKeys, KeyLayout};
@@ -79,6 +82,8 @@ struct Grouping {
     quantiles: Quantiles,
     /// The operand that holds each of the quantiles' lists.
     lists: Vec<usize>,
+    /// It covers the groups for as long as they can be read.
+    memory: Reservation,
 }
 
 /// One worker's reader of the finished groups.
@@ -88,7 +93,7 @@ trait Groups: Send {
     fn fork(&self) -> Box<dyn Groups>;
 
     /// Moves to a morsel that exists.
-    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize);
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<()>;
 
     /// Overwrites `keys` with those of up to `limit` more groups, and gives the groups' states and
     /// their places in those. There are none at the end of the morsel.
@@ -148,13 +153,15 @@ impl MorselReader for HashAggregate {
             small: None,
             quantiles: quantiles.clone(),
             lists: Vec::new(),
+            memory: ctx.reserve(Self::NAME),
         };
-        let slots = direct::slots(&grouping, extent);
+        let slots = direct::slots(ctx, &grouping, extent);
         let is_ordered = slots.is_none_or(|slots| slots > direct::CACHED_SLOTS)
             && lists.is_empty()
             && grouping.layout.bits().is_some_and(|bits| bits <= 64)
             && extent.rows < u32::MAX as usize
-            && matches!(&keys[..], [key] if key.as_column().is_some_and(|column| root.is_rising(column)));
+            && matches!(&keys[..], [key] if key.as_column().is_some_and(|column| root.is_rising(column)))
+            && ordered::is_modest(ctx, &grouping, extent);
         let slots = slots.filter(|_| !is_ordered);
         let keyed_slots = slots.filter(|_| !keys.is_empty() && extent.morsels > Some(1));
         let mut small = keyed_slots.map_or(Vec::new(), |_| SmallMoments::all(&folding, &input));
@@ -213,7 +220,7 @@ impl MorselReader for HashAggregate {
     fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<bool> {
         let groups = self.output.as_mut().map(|(_, groups)| groups);
         let groups = groups.filter(|groups| groups.extent().morsels > Some(morsel));
-        Ok(groups.map(|groups| groups.seek(ctx, morsel)).is_some())
+        Ok(groups.map(|groups| groups.seek(ctx, morsel)).transpose()?.is_some())
     }
 
     fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {

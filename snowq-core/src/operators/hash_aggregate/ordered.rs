@@ -33,6 +33,8 @@ struct Worker {
     keys: Buffer<i64>,
     ids: Buffer<u32>,
     zeros: Buffer<u8>,
+    /// The bytes that have been reserved for this worker.
+    counted: usize,
 }
 
 impl Worker {
@@ -62,6 +64,12 @@ impl Worker {
     }
 }
 
+/// Whether the groups would be a small part of the memory limit, however many the key allows.
+pub(super) fn is_modest(ctx: &ExecutionContext, grouping: &Grouping, extent: Extent) -> bool {
+    let groups = grouping.layout.slots().map_or(extent.rows, |slots| slots.min(extent.rows));
+    ctx.is_modest(groups.saturating_mul((1 + grouping.accumulator.stride()) * size_of::<u64>()))
+}
+
 pub(super) fn drain(
     ctx: &ExecutionContext,
     slot: Slot,
@@ -76,7 +84,7 @@ pub(super) fn drain(
         let (mut store, pieces, keys, ids, zeros): (Store, _, _, _, _) = Default::default();
         store.keys.reserve(room);
         store.states.reserve(room * grouping.accumulator.stride());
-        (at, Worker { input: input.clone(), store, pieces, keys, ids, zeros })
+        (at, Worker { input: input.clone(), store, pieces, keys, ids, zeros, counted: 0 })
     };
     let mut workers = Vec::from_iter((0..pipeline.workers()).map(new_worker));
     pipeline.run(&mut workers, Share::Morsels, |(at, worker), task| {
@@ -84,6 +92,10 @@ pub(super) fn drain(
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);
             worker.add(grouping, batch, first)?;
+            grouping
+                .memory
+                .update(&mut worker.counted, worker.store.keys.size() + worker.store.states.size());
+            grouping.memory.check()?;
             timer.count(batch.len(), 0);
         }
         worker.pieces.push(Piece {
@@ -149,9 +161,10 @@ impl Groups for OrderedGroups {
         Box::new(self.clone())
     }
 
-    fn seek(&mut self, _: &ExecutionContext, morsel: usize) {
+    fn seek(&mut self, _: &ExecutionContext, morsel: usize) -> Result<()> {
         let piece = &self.shared.pieces[morsel];
         (self.store, self.unread) = (piece.store, piece.groups.clone());
+        Ok(())
     }
 
     fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]) {

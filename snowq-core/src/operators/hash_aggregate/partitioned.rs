@@ -5,18 +5,22 @@
 //! runs outgrow the groups several times over they are folded into one, so memory follows the number
 //! of groups, not of rows. The last fold happens as the output is read. Quantiles need every value,
 //! so with those each run is of rows, and none is folded early.
+//!
+//! At the memory limit a worker writes its runs to a file. From then on nothing is folded early.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::lists;
-use super::runs::{GroupTable, Rows, Run, Runs, Store};
+use super::runs::{Folder, GroupTable, Rows, Run, Runs, Store};
+use super::spilled::Spilled;
 use super::{Grouping, Groups, Input};
 use crate::Result;
 use crate::data::{Batch, Buffer, Column};
 use crate::exec::{ExecutionContext, Extent, Pipeline, Share, Slot};
 use crate::kernels::States;
 use crate::keys::{Keys, Partitioner};
+use crate::spill::SpillFiles;
 
 /// The rows at the start of a morsel that decide whether its keys repeat.
 const SAMPLE_ROWS: usize = 1024;
@@ -29,6 +33,8 @@ const ROWS_PER_GROUP: usize = 6;
 const LEAST_ROWS_TO_FOLD: usize = 1 << 20;
 /// The rows that are folded for one morsel of the output, unless a partition has more.
 const OUTPUT_ROWS: usize = 1 << 14;
+/// A store numbers its rows in 32 bits.
+const MOST_STORED: usize = 1 << 31;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -44,6 +50,13 @@ impl Mode {
     }
 }
 
+struct Spilling {
+    files: Arc<SpillFiles>,
+    workers: usize,
+    /// The rows that a new store makes room for.
+    capacity: usize,
+}
+
 struct Worker<'a, K> {
     grouping: &'a Grouping,
     input: Input,
@@ -52,6 +65,10 @@ struct Worker<'a, K> {
     groups: GroupTable<K>,
     partitioner: Partitioner,
     store: Store<K>,
+    spilled: Vec<Spilled>,
+    /// The bytes that have been reserved for the store and the rows on their way there, and for `groups`
+    /// as they fold partitions.
+    counted: [usize; 2],
 }
 
 impl<K: Keys> Worker<'_, K> {
@@ -72,6 +89,45 @@ impl<K: Keys> Worker<'_, K> {
         if held >= PIECE_ROWS * self.partitioner.partitions().max(128 / K::WEIGHT) {
             self.write_run(morsel);
         }
+        Ok(())
+    }
+
+    fn folder<'a>(&'a mut self, ctx: &'a ExecutionContext) -> Folder<'a, K> {
+        Folder {
+            ctx,
+            grouping: self.grouping,
+            groups: &mut self.groups,
+            counted: &mut self.counted[1],
+        }
+    }
+
+    /// Reserves what is held, and spills it if there is no room.
+    fn count(&mut self, ctx: &ExecutionContext, morsel: usize, spilling: &Spilling) -> Result<()> {
+        let (memory, size) =
+            (&self.grouping.memory, self.store.size() + self.staged.size() + self.groups.size());
+        memory.update(&mut self.counted[0], size);
+        if memory.calls_for_spill(size, spilling.workers) || self.store.len() > MOST_STORED {
+            self.write_run(morsel);
+            self.spill(ctx, spilling)?;
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self, ctx: &ExecutionContext, spilling: &Spilling) -> Result<()> {
+        let store = std::mem::replace(
+            &mut self.store,
+            Store::new(&self.input.operand_types, spilling.capacity),
+        );
+        if !store.runs.is_empty() {
+            self.spilled.push(Spilled::write(
+                ctx,
+                &spilling.files,
+                &self.grouping.accumulator,
+                store,
+            )?);
+        }
+        self.groups = GroupTable::default();
+        self.counted.iter_mut().for_each(|counted| self.grouping.memory.update(counted, 0));
         Ok(())
     }
 
@@ -119,6 +175,9 @@ pub(super) fn drain<K: Keys>(
     let (extent, types) = (pipeline.extent(), &input.operand_types);
     let least = if extent.morsels.is_some() { 1 } else { 16 };
     let partitions = (extent.rows >> 15).next_power_of_two().clamp(least, 1024);
+    let (files, memory) = (Arc::new(SpillFiles::new(ctx)), &grouping.memory);
+    let spilling =
+        &Spilling { files, workers: pipeline.workers(), capacity: extent.rows.min(1 << 26) };
     let new_worker = |_| Worker::<K> {
         grouping,
         input: input.clone(),
@@ -126,17 +185,20 @@ pub(super) fn drain<K: Keys>(
         staged: Rows::new(types),
         groups: GroupTable::default(),
         partitioner: Partitioner::new(partitions),
-        store: Store::new(types, extent.rows.min(1 << 26)),
+        store: Store::new(types, spilling.capacity),
+        spilled: Vec::new(),
+        counted: [0; 2],
     };
     let mut workers: Vec<_> = (0..pipeline.workers()).map(new_worker).collect();
-    let mut folded: Vec<Store<K>> = Vec::new();
-    let mut next_look = LEAST_ROWS_TO_FOLD;
+    let (mut folded, mut spilled): (Vec<Store<K>>, Vec<Spilled>) = Default::default();
+    let (mut next_look, mut folded_size) = (LEAST_ROWS_TO_FOLD, 0);
     loop {
         pipeline.run(&mut workers, Share::Round(ROUND_MORSELS), |worker, task| {
             let morsel = task.index;
             while let Some(batch) = task.next_batch()? {
                 let mut timer = ctx.timer(slot);
                 worker.add(batch, morsel)?;
+                worker.count(ctx, morsel, spilling)?;
                 timer.count(batch.len(), 0);
             }
             let _timer = ctx.timer(slot);
@@ -144,15 +206,41 @@ pub(super) fn drain<K: Keys>(
             Ok(())
         })?;
 
+        if !spilled.is_empty()
+            || workers.iter().any(|worker| !worker.spilled.is_empty())
+            || !folded.is_empty() && !memory.affords(memory.bytes())
+        {
+            let write = |store| Spilled::write(ctx, &spilling.files, &grouping.accumulator, store);
+            let _timer = ctx.timer(slot);
+            spilled.extend(
+                ctx.map(std::mem::take(&mut folded), write)
+                    .into_iter()
+                    .collect::<Result<Vec<_>>>()?,
+            );
+            memory.update(&mut folded_size, 0);
+            if pipeline.is_done() {
+                let ends =
+                    ctx.map(workers.iter_mut().collect(), |worker| worker.spill(ctx, spilling));
+                ends.into_iter().collect::<Result<()>>()?;
+            }
+            spilled.extend(workers.iter_mut().flat_map(|worker| worker.spilled.drain(..)));
+            if pipeline.is_done() {
+                return Ok(Shared::boxed(
+                    grouping,
+                    Runs::<K>::new(spilled, Vec::new()),
+                    partitions,
+                    1,
+                ));
+            }
+            continue;
+        }
+
         // How many runs the folded stores have depends on the threads, so only their states count.
         let held: usize = workers
             .iter()
             .map(|worker| worker.store.weight())
             .chain(folded.iter().map(Store::len))
             .sum();
-        if !grouping.lists.is_empty() {
-            lists::check_len(held)?;
-        }
         if !pipeline.is_done() && (held < next_look || !grouping.lists.is_empty()) {
             continue;
         }
@@ -162,40 +250,36 @@ pub(super) fn drain<K: Keys>(
                 .iter_mut()
                 .map(|worker| std::mem::replace(&mut worker.store, Store::new(&[], 0))),
         );
-        let runs = Runs::new(folded);
+        let runs = Runs::new(Vec::new(), folded);
         if pipeline.is_done() {
             let morsels =
                 (runs.len() * K::WEIGHT / OUTPUT_ROWS).next_power_of_two().min(partitions);
-            let shared = Arc::new(Shared {
-                grouping: Arc::clone(grouping),
-                runs,
-                morsels,
-                span: partitions / morsels,
-            });
-            return Ok(Box::new(PartitionedGroups {
-                shared,
-                groups: GroupTable::default(),
-                unread: 0..0,
-                places: Buffer::new(),
-            }));
+            memory.set(runs.stores.iter().map(Store::size).sum());
+            return Ok(Shared::boxed(grouping, runs, morsels, partitions / morsels));
         }
         // One partition is a fair sample of the groups.
+        runs.fold(0..1, workers[0].folder(ctx))?;
         let sample = &mut workers[0].groups;
-        runs.fold(grouping, 0..1, sample);
         let limit = ROWS_PER_GROUP * sample.groups() * partitions;
+        let folded_at_most = (sample.table.keys.size() + sample.states.size()) * partitions;
         sample.clear();
         next_look = limit.max(LEAST_ROWS_TO_FOLD);
+        let has_room = held >= limit && memory.affords(memory.bytes() + folded_at_most);
         let compacted =
-            (held >= limit).then(|| compact(ctx, slot, &runs, &mut workers, partitions));
+            has_room.then(|| compact(ctx, slot, &runs, &mut workers, partitions)).transpose()?;
         folded = runs.stores;
         for (worker, mut store) in workers.iter_mut().zip(folded.drain(earlier..)) {
             if compacted.is_some() {
                 store.clear();
             }
             worker.store = store;
+            if held >= limit && !has_room {
+                worker.spill(ctx, spilling)?;
+            }
         }
         if let Some(compacted) = compacted {
             folded = compacted;
+            memory.update(&mut folded_size, folded.iter().map(Store::size).sum());
             next_look = next_look.max(2 * folded.iter().map(Store::len).sum::<usize>());
         }
     }
@@ -210,24 +294,24 @@ fn compact<K: Keys>(
     runs: &Runs<K>,
     workers: &mut [Worker<'_, K>],
     partitions: usize,
-) -> Vec<Store<K>> {
+) -> Result<Vec<Store<K>>> {
     let count = workers.len();
-    ctx.map(workers.iter_mut().enumerate().collect(), |(at, worker)| {
-        let Worker { grouping, groups, store, .. } = worker;
-        let (_timer, accumulator) = (ctx.timer(slot), &grouping.accumulator);
-        let (mut starts, mut order) = (Vec::new(), Buffer::new());
+    let stores = ctx.map(workers.iter_mut().enumerate().collect(), |(at, worker)| {
+        let (_timer, accumulator) = (ctx.timer(slot), &worker.grouping.accumulator);
+        let (mut starts, mut order, mut store) = (Vec::new(), Buffer::new(), Store::new(&[], 0));
         store.reserve_states(accumulator, runs.len() / count);
         for partition in at * partitions / count..(at + 1) * partitions / count {
-            runs.fold(grouping, partition..partition + 1, groups);
+            runs.fold(partition..partition + 1, worker.folder(ctx))?;
             order.clear();
-            order.extend_with(groups.groups(), |at| at as u32);
-            starts.resize(partition + 1, store.add_states(accumulator, groups, &order));
+            order.extend_with(worker.groups.groups(), |at| at as u32);
+            starts.resize(partition + 1, store.add_states(accumulator, &worker.groups, &order));
         }
         starts.resize(partitions + 1, store.len());
         store.runs.push(Run { morsel: 0, holds_states: true, starts });
-        groups.clear();
-        std::mem::replace(store, Store::new(&[], 0))
-    })
+        worker.groups.clear();
+        Ok(store)
+    });
+    stores.into_iter().collect()
 }
 
 struct Shared<K> {
@@ -238,12 +322,43 @@ struct Shared<K> {
     span: usize,
 }
 
+impl<K: Keys> Shared<K> {
+    fn boxed(
+        grouping: &Arc<Grouping>,
+        runs: Runs<K>,
+        morsels: usize,
+        span: usize,
+    ) -> Box<dyn Groups> {
+        PartitionedGroups::boxed(Arc::new(Shared {
+            grouping: Arc::clone(grouping),
+            runs,
+            morsels,
+            span,
+        }))
+    }
+}
+
 /// Folds each morsel's partitions when it gets there, and gives the groups as they first appeared.
 struct PartitionedGroups<K> {
     shared: Arc<Shared<K>>,
     groups: GroupTable<K>,
+    /// The bytes that have been reserved for `groups`.
+    counted: usize,
     unread: Range<usize>,
     places: Buffer<u32>,
+}
+
+impl<K: Keys> PartitionedGroups<K> {
+    fn boxed(shared: Arc<Shared<K>>) -> Box<dyn Groups> {
+        let (groups, counted, unread, places) = Default::default();
+        Box::new(PartitionedGroups { shared, groups, counted, unread, places })
+    }
+}
+
+impl<K> Drop for PartitionedGroups<K> {
+    fn drop(&mut self) {
+        self.shared.grouping.memory.update(&mut self.counted, 0);
+    }
 }
 
 impl<K: Keys> Groups for PartitionedGroups<K> {
@@ -252,22 +367,19 @@ impl<K: Keys> Groups for PartitionedGroups<K> {
     }
 
     fn fork(&self) -> Box<dyn Groups> {
-        let shared = Arc::clone(&self.shared);
-        Box::new(PartitionedGroups {
-            shared,
-            groups: GroupTable::default(),
-            unread: 0..0,
-            places: Buffer::new(),
-        })
+        PartitionedGroups::boxed(Arc::clone(&self.shared))
     }
 
-    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) {
+    fn seek(&mut self, ctx: &ExecutionContext, morsel: usize) -> Result<()> {
         let Shared { grouping, runs, span, .. } = &*self.shared;
-        let groups = &mut self.groups;
-        runs.fold(grouping, morsel * span..(morsel + 1) * span, groups);
+        let (groups, counted) = (&mut self.groups, &mut self.counted);
+        self.unread = 0..0;
+        runs.fold(morsel * span..(morsel + 1) * span, Folder { ctx, grouping, groups, counted })?;
+        lists::check_len(groups.lists.len())?;
         let lists = std::slice::from_ref(&groups.lists);
         groups.states.quantiles = grouping.quantiles.find(ctx, lists, groups.groups());
         self.unread = 0..groups.groups();
+        Ok(())
     }
 
     fn read(&mut self, limit: usize, keys: &mut [Column]) -> (&States, &[u32]) {

@@ -1,13 +1,17 @@
 //! Rows and partial states, laid out by partition until they are folded.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 use snowq_plan::Type;
 
 use super::lists::Lists;
+use super::spilled::Spilled;
 use super::{Accumulator, Grouping};
+use crate::Result;
 use crate::data::{Array, Buffer, Column};
+use crate::exec::ExecutionContext;
 use crate::kernels::{Operands, States};
 use crate::keys::{KeyTable, Keys};
 
@@ -17,7 +21,7 @@ const MANY_ROWS: usize = 1 << 13;
 /// Keys with the operands of their rows.
 pub(super) struct Rows<K> {
     pub keys: K,
-    operands: Vec<Column>,
+    pub operands: Vec<Column>,
 }
 
 impl<K: Keys> Rows<K> {
@@ -33,6 +37,11 @@ impl<K: Keys> Rows<K> {
         for (own, column) in self.operands.iter_mut().zip(columns) {
             own.overwrite().append(column, len, None, 0);
         }
+    }
+
+    /// The bytes that are held.
+    pub fn size(&self) -> usize {
+        self.keys.size() + self.operands.iter().map(Column::size).sum::<usize>()
     }
 
     pub fn clear(&mut self) {
@@ -57,6 +66,11 @@ pub(super) struct GroupTable<K> {
 impl<K: Keys> GroupTable<K> {
     pub fn groups(&self) -> usize {
         self.table.keys.count()
+    }
+
+    /// The bytes that are held.
+    pub fn size(&self) -> usize {
+        self.table.size() + self.states.size() + self.lists.size()
     }
 
     pub fn clear(&mut self) {
@@ -110,9 +124,9 @@ pub(super) struct Run {
 
 /// One worker's runs, end to end in a few large arrays.
 pub(super) struct Store<K> {
-    rows: Rows<K>,
-    state_keys: K,
-    states: States,
+    pub rows: Rows<K>,
+    pub state_keys: K,
+    pub states: States,
     pub runs: Vec<Run>,
     /// The rows to make room for once there are many. Untouched room costs nothing.
     capacity: usize,
@@ -133,6 +147,12 @@ impl<K: Keys> Store<K> {
     /// The same, with the start of each partition in each run counted as a part of a row.
     pub fn weight(&self) -> usize {
         self.len() + self.runs.iter().map(|run| run.starts.len()).sum::<usize>() / 8
+    }
+
+    /// The bytes that are held.
+    pub fn size(&self) -> usize {
+        let starts = self.runs.first().map_or(0, |run| size_of_val(&*run.starts) * self.runs.len());
+        self.rows.size() + self.state_keys.size() + self.states.size() + starts
     }
 
     pub fn clear(&mut self) {
@@ -186,45 +206,87 @@ impl<K: Keys> Store<K> {
 /// Every worker's runs, in the order of the input.
 pub(super) struct Runs<K> {
     pub stores: Vec<Store<K>>,
+    /// The stores that are in files. They are numbered first.
+    spilled: Vec<Spilled>,
     /// The store of each run, and its place there.
     order: Vec<(usize, usize)>,
 }
 
+/// One worker's means to fold partitions.
+pub(super) struct Folder<'a, K> {
+    pub ctx: &'a ExecutionContext,
+    pub grouping: &'a Grouping,
+    pub groups: &'a mut GroupTable<K>,
+    /// The bytes that have been reserved for `groups`.
+    pub counted: &'a mut usize,
+}
+
+impl<K: Keys> Folder<'_, K> {
+    fn add(&mut self, store: &Store<K>, run: &Run, [start, end]: [usize; 2]) -> Result<()> {
+        let Folder { ctx, grouping: Grouping { accumulator, lists, memory, .. }, groups, counted } =
+            self;
+        for start in (start..end).step_by(1024) {
+            let range = start..end.min(start + 1024);
+            if run.holds_states {
+                groups.add_states(accumulator, store, range);
+            } else {
+                groups.add_rows(accumulator, &store.rows, range.clone());
+                groups.lists.add(Some(&groups.ids), &store.rows.operands, lists, range);
+            }
+            // Counting in steps keeps the threads from fighting over the count.
+            if groups.size() > **counted {
+                memory.update(counted, groups.size() / 4 * 5);
+                memory.check()?;
+            }
+            ctx.check()?;
+        }
+        Ok(())
+    }
+}
+
 impl<K: Keys> Runs<K> {
-    /// Runs of one morsel keep the order of `stores`, and their order within each.
-    pub fn new(stores: Vec<Store<K>>) -> Self {
-        let places =
-            |(at, store): (usize, &Store<K>)| (0..store.runs.len()).map(move |run| (at, run));
-        let mut order: Vec<_> = stores.iter().enumerate().flat_map(places).collect();
-        order.sort_by_key(|&(store, run)| stores[store].runs[run].morsel);
-        Runs { stores, order }
+    /// Runs of one morsel keep the order of the stores, and their order within each.
+    pub fn new(spilled: Vec<Spilled>, stores: Vec<Store<K>>) -> Self {
+        let lists = spilled.iter().map(|store| &store.runs).chain(stores.iter().map(|it| &it.runs));
+        let lists = Vec::from_iter(lists);
+        let places = |(at, runs): (usize, &&Vec<Run>)| (0..runs.len()).map(move |run| (at, run));
+        let mut order: Vec<_> = lists.iter().enumerate().flat_map(places).collect();
+        order.sort_by_key(|&(store, run)| lists[store][run].morsel);
+        Runs { stores, spilled, order }
     }
 
     pub fn len(&self) -> usize {
-        self.stores.iter().map(Store::len).sum()
+        self.stores.iter().map(Store::len).chain(self.spilled.iter().map(|store| store.len)).sum()
     }
 
-    /// Sets `groups` to the aggregate of these partitions.
-    pub fn fold(&self, grouping: &Grouping, partitions: Range<usize>, groups: &mut GroupTable<K>) {
-        let accumulator = &grouping.accumulator;
-        groups.clear();
-        for &(store, run) in &self.order {
-            let (store, run) = (&self.stores[store], &self.stores[store].runs[run]);
-            let (start, end) = (run.starts[partitions.start], run.starts[partitions.end]);
-            for start in (start..end).step_by(1024) {
-                let range = start..end.min(start + 1024);
-                if run.holds_states {
-                    groups.add_states(accumulator, store, range);
-                } else {
-                    groups.add_rows(accumulator, &store.rows, range.clone());
-                    groups.lists.add(
-                        Some(&groups.ids),
-                        &store.rows.operands,
-                        &grouping.lists,
-                        range,
-                    );
-                }
+    /// Sets the groups to the aggregate of these partitions, of which there is one if any store has
+    /// been spilled.
+    pub fn fold(&self, partitions: Range<usize>, mut folder: Folder<'_, K>) -> Result<()> {
+        folder.groups.clear();
+        // A file's partition is held from its first run to its last, so about one for each worker is.
+        let (mut held, mut spare, mut scratch) = (BTreeMap::new(), Vec::new(), Buffer::new());
+        for &(at, run) in &self.order {
+            let Some(spilled) = self.spilled.get(at) else {
+                let store = &self.stores[at - self.spilled.len()];
+                let run = &store.runs[run];
+                folder.add(
+                    store,
+                    run,
+                    [run.starts[partitions.start], run.starts[partitions.end]],
+                )?;
+                continue;
+            };
+            if run == 0 {
+                let mut store = spare.pop().unwrap_or_else(|| Store::new(&spilled.types, 0));
+                let spans = spilled.read(partitions.start, &mut scratch, &mut store)?;
+                held.insert(at, (store, spans));
+            }
+            let (store, spans) = &held[&at];
+            folder.add(store, &spilled.runs[run], spans.get(run).copied().unwrap_or_default())?;
+            if run + 1 == spilled.runs.len() {
+                spare.extend(held.remove(&at).map(|(store, _)| store));
             }
         }
+        Ok(())
     }
 }

@@ -2,10 +2,11 @@
 //!
 //! Which is smaller is found by sampling both. [`build`] stores and indexes the one, [`probe`] finds
 //! the matches of the other's rows, and [`tail`] gives the build rows that are wanted for having, or
-//! for lacking, a match.
+//! for lacking, a match. Past the memory limit, [`partitions`] makes many small joins of one.
 
 mod build;
 mod index;
+mod partitions;
 mod probe;
 mod sideways;
 mod tail;
@@ -15,13 +16,15 @@ use std::sync::Arc;
 use snowq_plan::{Expr, JoinKind, Node, Plan, Schema};
 
 use self::build::Build;
+use self::partitions::{Partitions, Side};
 use self::probe::Probe;
 use self::tail::Tail;
 use super::concat::Concat;
 use crate::Result;
+use crate::data::DynTable;
 use crate::exec::{
-    BoxedOperator, Deferred, ExecutionContext, Pipeline, Sample, Share, Slot, SourceOperator,
-    StreamOperator,
+    BoxedOperator, Cost, Deferred, ExecutionContext, Gather, Pipeline, Sample, Share,
+    SourceOperator, StreamOperator,
 };
 use crate::kernels::FusedKernels;
 use crate::registry::BuildContext;
@@ -37,6 +40,7 @@ pub(super) fn create(
         return Err(super::misfit(plan));
     };
     let join = Join {
+        spills: 0,
         kind: *kind,
         keeps_order: *keeps_order,
         keys: [keys.iter().map(|key| key.0).collect(), keys.iter().map(|key| key.1).collect()],
@@ -45,13 +49,19 @@ pub(super) fn create(
         schema: plan.schema.clone(),
         kernels: context.kernels.clone(),
     };
-    Ok(Deferred::boxed("HashJoin", plan.schema.clone(), inputs, move |ctx, slot, inputs| {
-        join.start(ctx, slot, inputs)
-    }))
+    Ok(join.operator(inputs))
 }
 
+/// What indexing takes for each row of the build side.
+const COST: Cost = Cost::whole(32);
+/// Partitions of partitions stop at this depth, by which only rows with equal keys are together.
+const MOST_SPILLS: usize = 3;
+
 /// The definition, with left and right as the query has them.
+#[derive(Clone)]
 struct Join {
+    /// How many times the inputs have been partitioned.
+    spills: usize,
     kind: JoinKind,
     keeps_order: bool,
     keys: [Vec<usize>; 2],
@@ -86,12 +96,43 @@ struct Roles {
 }
 
 impl Join {
-    fn start(
-        self,
-        ctx: &ExecutionContext,
-        slot: Slot,
-        inputs: &mut Vec<BoxedOperator>,
-    ) -> Result<BoxedOperator> {
+    fn operator(self, inputs: Vec<BoxedOperator>) -> BoxedOperator {
+        Deferred::boxed(
+            "HashJoin",
+            self.schema.clone(),
+            inputs,
+            move |ctx, slot, memory, inputs| {
+                self.start(Gather { ctx, slot, memory, cost: COST }, inputs)
+            },
+        )
+    }
+
+    /// The rows of the `built` input or, if they do not fit, both inputs in partitions.
+    fn drain(
+        &self,
+        gather: Gather<'_>,
+        inputs: &mut [BoxedOperator],
+        built: usize,
+    ) -> Result<Result<DynTable, [Side; 2]>> {
+        if self.keeps_order || self.keys[0].is_empty() || self.spills == MOST_SPILLS {
+            return gather.whole(&mut *inputs[built]).map(Ok);
+        }
+        let hasher = Default::default();
+        let sides = [0, 1].map(|at| Side::new(gather.ctx, &*inputs[at], &self.keys[at], &hasher));
+        let spill = |at: usize| {
+            let side = &sides[at];
+            move |ctx: &ExecutionContext, piece| side.add(ctx, piece)
+        };
+        if let Some(table) = gather.whole_or_spill(&mut *inputs[built], Some(&spill(built)))? {
+            return Ok(Ok(table));
+        }
+        let gather = Gather { cost: Cost::whole(12), ..gather };
+        gather.spill_all(&mut *inputs[1 - built], &spill(1 - built))?;
+        Ok(Err(sides))
+    }
+
+    fn start(self, gather: Gather<'_>, inputs: &mut Vec<BoxedOperator>) -> Result<BoxedOperator> {
+        let Gather { ctx, slot, memory, .. } = gather;
         let extents = [inputs[0].prepare(ctx)?, inputs[1].prepare(ctx)?];
         let timer = ctx.timer(slot);
         let samples =
@@ -118,7 +159,13 @@ impl Join {
             outputs: self.columns.iter().map(|&column| origin(column)).collect(),
         };
 
-        let table = crate::exec::drain_whole(ctx, &mut *inputs[built], slot)?;
+        let table = match self.drain(gather, inputs, built)? {
+            Ok(table) => table,
+            Err(sides) => {
+                let partitions = Partitions::new(self, sides, memory.share() / ctx.threads());
+                return Ok(SourceOperator::opened(partitions, slot));
+            }
+        };
         let timer = ctx.timer(slot);
         let (input, extent) = (&mut *inputs[probed], extents[probed]);
         let build = Build::new(

@@ -204,12 +204,22 @@ impl MorselReader for Sorted {
     }
 
     fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
-        let rows = &self.rows[self.unread.clone()][..self.unread.len().min(ctx.batch_size())];
-        self.unread.start += rows.len();
-        let sources = self.ranges.batch.columns();
-        for (column, from) in batch.start(sources.len(), rows.len()).iter_mut().zip(sources) {
-            column.overwrite().gather(from, Some(rows));
-        }
-        Ok(!rows.is_empty())
+        Ok(give(ctx, self.ranges.batch.columns(), &self.rows, &mut self.unread, batch))
     }
+}
+
+/// Overwrites `batch` with the first of the `unread` ones of `rows`, and says whether there were any.
+pub(super) fn give(
+    ctx: &ExecutionContext,
+    from: &[Column],
+    rows: &[u32],
+    unread: &mut Range<usize>,
+    batch: &mut Batch,
+) -> bool {
+    let rows = &rows[unread.clone()][..unread.len().min(ctx.batch_size())];
+    unread.start += rows.len();
+    for (column, from) in batch.start(from.len(), rows.len()).iter_mut().zip(from) {
+        column.overwrite().gather(from, Some(rows));
+    }
+    !rows.is_empty()
 }

@@ -11,7 +11,7 @@ use super::order::Order;
 use crate::Result;
 use crate::data::{Array, Batch, Bounds, Buffer, Column, DynTable, Facts};
 use crate::eval::interval::IntervalTest;
-use crate::exec::{ExecutionContext, Operator, Pipeline, Share, Slot};
+use crate::exec::{ExecutionContext, Operator, Pipeline, Reservation, Share, Slot};
 use crate::simd;
 
 /// The input's columns, then each row's place in the input, which settles ties.
@@ -43,6 +43,7 @@ impl Candidates {
 pub(super) fn select(
     ctx: &ExecutionContext,
     slot: Slot,
+    memory: &Reservation,
     input: &mut dyn Operator,
     keys: &[SortKey],
     top: usize,
@@ -61,63 +62,71 @@ pub(super) fn select(
             Buffer::new(),
             Column::default(),
             IntervalTest::new(0, Bounds::ALL),
+            0,
         )
     };
     let mut workers = Vec::from_iter((0..pipeline.workers()).map(new_worker));
-    pipeline.run(&mut workers, Share::Morsels, |(candidates, mask, scratch, test), task| {
-        let mut place = (task.index as i64) << 40;
-        while let Some(batch) = task.next_batch()? {
-            let (mut timer, len) = (ctx.timer(slot), batch.len());
-            timer.count(len, 0);
-            let last = cut_off.load(Relaxed);
-            if last < i64::MAX {
-                let keys = if first.descending {
-                    Bounds { min: !last, max: i64::MAX }
-                } else {
-                    Bounds { min: i64::MIN, max: last }
-                };
-                if test.keys != keys {
-                    *test = IntervalTest::new(0, keys);
+    pipeline.run(
+        &mut workers,
+        Share::Morsels,
+        |(candidates, mask, scratch, test, counted), task| {
+            let mut place = (task.index as i64) << 40;
+            while let Some(batch) = task.next_batch()? {
+                let (mut timer, len) = (ctx.timer(slot), batch.len());
+                timer.count(len, 0);
+                let last = cut_off.load(Relaxed);
+                if last < i64::MAX {
+                    let keys = if first.descending {
+                        Bounds { min: !last, max: i64::MAX }
+                    } else {
+                        Bounds { min: i64::MIN, max: last }
+                    };
+                    if test.keys != keys {
+                        *test = IntervalTest::new(0, keys);
+                    }
+                    // Most batches have no candidate, which a nearly full one shows without being packed.
+                    if batch.selection().nearly_all(batch.physical_len()).is_some() {
+                        simd::fill(mask, batch.physical_len());
+                        test.apply(&batch.columns()[first.column], mask);
+                        if simd::count_ones(mask) == 0 {
+                            continue;
+                        }
+                    }
+                    simd::fill(mask, len);
+                    test.apply(batch.packed(first.column, scratch), mask);
+                    batch.selection_mut().retain(mask, len);
                 }
-                // Most batches have no candidate, which a nearly full one shows without being packed.
-                if batch.selection().nearly_all(batch.physical_len()).is_some() {
-                    simd::fill(mask, batch.physical_len());
-                    test.apply(&batch.columns()[first.column], mask);
-                    if simd::count_ones(mask) == 0 {
-                        continue;
+                if batch.is_empty() {
+                    continue;
+                }
+                scratch
+                    .overwrite()
+                    .reset(Type::Int64)
+                    .values
+                    .extend_with(batch.len(), |row| place + row as i64);
+                place += batch.len() as i64;
+                let given = batch
+                    .columns()
+                    .iter()
+                    .map(|column| (column, batch.rows()))
+                    .chain([(&*scratch, None)]);
+                for (own, (column, rows)) in candidates.0.iter_mut().zip(given) {
+                    own.overwrite().append(column, column.len(), rows, 0);
+                }
+                // They are copied when the best are kept, and again at the end.
+                memory.update(counted, 2 * candidates.0.iter().map(Column::size).sum::<usize>());
+                memory.check()?;
+                if candidates.len() >= (2 * top).max(512) {
+                    candidates.keep_best(&keys, top);
+                    let last = Bounds::of_column(&candidates.0[first.column].slice(top - 1..top));
+                    if has_order_keys && !last.is_empty() {
+                        cut_off.fetch_min(last.min ^ flip, Relaxed);
                     }
                 }
-                simd::fill(mask, len);
-                test.apply(batch.packed(first.column, scratch), mask);
-                batch.selection_mut().retain(mask, len);
             }
-            if batch.is_empty() {
-                continue;
-            }
-            scratch
-                .overwrite()
-                .reset(Type::Int64)
-                .values
-                .extend_with(batch.len(), |row| place + row as i64);
-            place += batch.len() as i64;
-            let given = batch
-                .columns()
-                .iter()
-                .map(|column| (column, batch.rows()))
-                .chain([(&*scratch, None)]);
-            for (own, (column, rows)) in candidates.0.iter_mut().zip(given) {
-                own.overwrite().append(column, column.len(), rows, 0);
-            }
-            if candidates.len() >= (2 * top).max(512) {
-                candidates.keep_best(&keys, top);
-                let last = Bounds::of_column(&candidates.0[first.column].slice(top - 1..top));
-                if has_order_keys && !last.is_empty() {
-                    cut_off.fetch_min(last.min ^ flip, Relaxed);
-                }
-            }
-        }
-        Ok(())
-    })?;
+            Ok(())
+        },
+    )?;
 
     let _timer = ctx.timer(slot);
     let mut all = Candidates::new(&schema);

@@ -22,7 +22,8 @@ use super::scan;
 use crate::data::{Array, Batch, Buffer, Column, ColumnBuilder, DynTable, Facts, Storage};
 use crate::eval::Binder;
 use crate::exec::{
-    self, BoxedOperator, Deferred, ExecutionContext, Extent, MorselReader, Slot, SourceOperator,
+    BoxedOperator, Cost, Deferred, ExecutionContext, Extent, Gather, MorselReader, Slot,
+    SourceOperator,
 };
 use crate::registry::BuildContext;
 use crate::{Error, Result};
@@ -39,12 +40,15 @@ pub(super) fn create(
     };
     let (mut window, schema) = (window.clone(), plan.schema.clone());
     let name = if window.top.is_some() { "TopKPerGroup" } else { "Window" };
-    Ok(Deferred::boxed(name, schema.clone(), inputs, move |ctx, slot, inputs| {
+    Ok(Deferred::boxed(name, schema.clone(), inputs, move |ctx, slot, memory, inputs| {
         // A count that fails or is null is left to the filter that it came from.
         let top = window.top.take().and_then(|(rank, count)| Some((rank, whole(&count).ok()?)));
+        // Each row has a word to be sorted by, its number, its place, and each result twice.
+        let gather =
+            Gather { ctx, slot, memory, cost: Cost::whole(16 + 18 * window.functions.len()) };
         let table = match top {
-            Some(top) => top::candidates(ctx, slot, &mut *inputs[0], &window, top)?,
-            None => exec::drain_whole(ctx, &mut *inputs[0], slot)?,
+            Some(top) => top::candidates(gather, &mut *inputs[0], &window, top)?,
+            None => gather.whole(&mut *inputs[0])?,
         };
         let _timer = ctx.timer(slot);
         let batch = table.as_batch();

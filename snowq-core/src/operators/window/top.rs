@@ -12,7 +12,7 @@ use crate::Result;
 use crate::data::{
     Array, Batch, Buffer, Column, ColumnBuilder, DynTable, IntCell, Storage, each_int,
 };
-use crate::exec::{self, ExecutionContext, Operator, Pipeline, Share, Slot};
+use crate::exec::{Gather, Operator, Pipeline, Share};
 use crate::kernels::order_key;
 use crate::keys::{ByteKeys, KeyLayout, KeyTable, Keys};
 use crate::operators::sort;
@@ -26,6 +26,11 @@ const MOST_VALUES: usize = 1 << 25;
 
 /// Gives each partition of one worker a small number.
 trait Numbering: Send {
+    /// The bytes that are held.
+    fn size(&self) -> usize {
+        0
+    }
+
     /// Sets `ids` for the first `len` rows of `keys`, and gives a number above all ids so far.
     fn number(
         &mut self,
@@ -57,6 +62,10 @@ impl Numbering for Direct {
 struct Hashed<K>(KeyTable<K>, K);
 
 impl<K: Keys> Numbering for Hashed<K> {
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
     fn number(
         &mut self,
         layout: &KeyLayout,
@@ -149,6 +158,8 @@ struct Worker {
     kept: Kept,
     /// When this many rows are kept, those that have lost since are dropped.
     room: usize,
+    /// The bytes that have been reserved for this worker.
+    counted: usize,
     scratch: Vec<Column>,
     ids: Buffer<u32>,
     scores: Buffer<i64>,
@@ -249,15 +260,15 @@ impl Scoring {
 
 /// Rows of `input` in one block and in their order, among which is each whose `rank` is at most `count`.
 pub(super) fn candidates(
-    ctx: &ExecutionContext,
-    slot: Slot,
+    gather: Gather<'_>,
     input: &mut dyn Operator,
     window: &Window,
     (rank, count): (Rank, i64),
 ) -> Result<DynTable> {
     if count > MOST_WINNERS {
-        return exec::drain_whole(ctx, input, slot);
+        return gather.whole(input);
     }
+    let Gather { ctx, slot, memory, cost } = gather;
     let (schema, count) = (input.schema().clone(), count.max(1) as usize);
     let mut pipeline = Pipeline::new(ctx, input)?;
     let (root, rows) = (pipeline.root(), pipeline.extent().rows);
@@ -295,6 +306,7 @@ pub(super) fn candidates(
             tasks: Vec::new(),
         },
         room: 1 << 19,
+        counted: 0,
         scratch: vec![Column::default(); 1 + window.partition.len()],
         ids: Buffer::new(),
         scores: Buffer::new(),
@@ -305,6 +317,13 @@ pub(super) fn candidates(
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);
             worker.add(batch, window, &layout, order.as_ref());
+            let Worker { kept, best, numbering, counted, .. } = worker;
+            let rows = cost.of(kept.columns.iter().map(Column::size).sum(), kept.ids.len());
+            memory.update(
+                counted,
+                rows + size_of_val(&*best.scores) + size_of_val(&*best.limits) + numbering.size(),
+            );
+            memory.check()?;
             timer.count(batch.len(), 0);
         }
         let _timer = ctx.timer(slot);
