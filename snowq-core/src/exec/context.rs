@@ -23,7 +23,7 @@ pub struct ExecutionContext {
     sampled: Option<Arc<AtomicUsize>>,
     progress: Option<Arc<dyn Progress>>,
     memory: Arc<Accountant>,
-spill_above: usize,
+    spill_above: usize,
     temp_dir: Option<Arc<Path>>,
 }
 
@@ -51,7 +51,7 @@ impl ExecutionContext {
             sampled: None,
             progress: None,
             memory: Arc::default(),
-spill_above: usize::MAX,
+            spill_above: usize::MAX,
             temp_dir: None,
         }
     }
@@ -77,16 +77,16 @@ spill_above: usize::MAX,
     #[must_use]
     pub fn with_memory_limit(self, bytes: usize) -> Self {
         ExecutionContext { memory: Arc::new(Accountant::new(bytes)), ..self }
-}
+    }
 
-/// Makes every operator that can spill do so once it holds more than `bytes`. It is for tests.
+    /// Makes every operator that can spill do so once it holds more than `bytes`. It is for tests.
     #[doc(hidden)]
     #[must_use]
     pub fn with_spilling_above(self, bytes: usize) -> Self {
         ExecutionContext { spill_above: bytes, ..self }
-}
+    }
 
-/// Spills to this folder, and not to [`std::env::temp_dir`].
+    /// Spills to this folder, and not to [`std::env::temp_dir`].
     #[must_use]
     pub fn with_temp_dir(self, folder: impl AsRef<Path>) -> Self {
         ExecutionContext { temp_dir: Some(folder.as_ref().into()), ..self }
@@ -105,8 +105,7 @@ spill_above: usize::MAX,
     /// Whether a structure of `bytes`, which cannot spill, is a small part of the limit. Unlike what
     /// is free, that does not depend on timing, so it may choose a strategy.
     pub(crate) fn is_modest(&self, bytes: usize) -> bool {
-        self.memory.allows(bytes.saturating_mul(4))
-            && bytes <= self.spill_above
+        self.memory.allows(bytes.saturating_mul(4)) && bytes <= self.spill_above
     }
 
     /// An empty part of the memory, for `operator` to grow as its own structures do.
@@ -124,7 +123,9 @@ spill_above: usize::MAX,
             threads: Some(1),
             profiler: None,
             sampled: None,
-            progress: None, spill_above: usize::MAX, ..self.clone()
+            progress: None,
+            spill_above: usize::MAX,
+            ..self.clone()
         }
     }
 

@@ -16,10 +16,11 @@ pub(super) struct Accountant {
     given_limit: Option<usize>,
     default_limit: OnceLock<usize>,
     used: AtomicUsize,
-    }
+}
 
 impl Accountant {
-    pub fn new(limit: usize) -> Self { Accountant { given_limit: Some(limit), ..Accountant::default() }
+    pub fn new(limit: usize) -> Self {
+        Accountant { given_limit: Some(limit), ..Accountant::default() }
     }
 
     pub fn given_limit(&self) -> Option<usize> {
@@ -39,8 +40,7 @@ impl Accountant {
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
     }
-
-    }
+}
 
 /// The machine's memory or, if that is less, the container's.
 fn available() -> usize {
@@ -67,9 +67,10 @@ pub struct Reservation(Arc<Held>);
 #[derive(Debug)]
 struct Held {
     accountant: Arc<Accountant>,
-    operator: &'static str, bytes: AtomicUsize,
-/// If it can spill, it does so past this size, whatever the limit.
-spill_above: usize,
+    operator: &'static str,
+    bytes: AtomicUsize,
+    /// If it can spill, it does so past this size, whatever the limit.
+    spill_above: usize,
 }
 
 impl Drop for Held {
@@ -79,7 +80,11 @@ impl Drop for Held {
 }
 
 impl Reservation {
-    pub(super) fn new(accountant: Arc<Accountant>, operator: &'static str, spill_above: usize) -> Self {
+    pub(super) fn new(
+        accountant: Arc<Accountant>,
+        operator: &'static str,
+        spill_above: usize,
+    ) -> Self {
         Reservation(Arc::new(Held { accountant, operator, bytes: 0.into(), spill_above }))
     }
 
@@ -145,8 +150,7 @@ impl Reservation {
     pub(crate) fn affords(&self, bytes: usize) -> bool {
         let accountant = &self.0.accountant;
         let with_margin = self.others().saturating_add(bytes.saturating_add(bytes / 2));
-        bytes <= self.0.spill_above
-            && (accountant.allows(with_margin) || bytes <= self.share())
+        bytes <= self.0.spill_above && (accountant.allows(with_margin) || bytes <= self.share())
     }
 
     /// Whether one of `workers` should spill its `own` part of what is held. One that has little

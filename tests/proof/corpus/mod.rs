@@ -60,6 +60,9 @@ pub enum Expected {
     Fault(Fault),
 }
 
+/// The size above which nothing spills.
+const NEVER: usize = usize::MAX;
+
 pub struct Case {
     name: &'static str,
     text: &'static str,
@@ -73,13 +76,21 @@ impl Case {
         let answer = |data: &Data| Answer::new(&written, &[(TABLES[0], &data.rows)]);
         let fault = if let Expected::Fault(fault) = self.expected { Some(fault) } else { None };
         assert_eq!(answer(&WHOLE).rows.err().map(|f| f.fault), fault);
-        let run = |data: &Data, answer: &Answer, way: &str, query: &DynQuery, (threads, batch)| {
+        let run = |data: &Data,
+                   answer: &Answer,
+                   way: &str,
+                   query: &DynQuery,
+                   (threads, batch, spill)| {
             let ctx = ExecutionContext::new().with_threads(threads).with_batch_size(batch);
+            let ctx = ctx.with_spilling_above(spill);
             // No rewrite may hide an error here, since the corpus uses each value that fails.
             if let Err(difference) = answer.check(query.collect(&ctx), Rewrites::Off, |_| SLACK) {
                 let rows = data.table.len();
-                panic!("{way}, {rows} rows, {threads} threads, batches of {batch}: {difference}");
+                panic!(
+                    "{way}, {rows} rows, {threads} threads, batches of {batch}, spilling above {spill}: {difference}"
+                );
             }
+            assert_eq!(ctx.memory_used(), 0);
         };
         for data in TINY.iter().chain([&*WHOLE]) {
             let answer = answer(data);
@@ -95,14 +106,21 @@ impl Case {
                     ));
                 }
                 for (way, query) in all {
-                    for setting in [(1, 1), (1, 1024), (3, 7)] {
+                    let settings = [(1, 1, NEVER), (1, 1024, NEVER), (3, 7, NEVER), (3, 7, 0)];
+                    // How a plan was made has no bearing on how it spills.
+                    for setting in
+                        settings.into_iter().filter(|it| it.2 == NEVER || way == "compiled")
+                    {
                         run(data, &answer, &format!("{way} from {from}"), &query, setting);
                     }
                 }
             }
         }
         let compiled = (self.compiled)(Items(LARGE.table.clone().into()));
-        run(&LARGE, &answer(&LARGE), "compiled", &compiled, (3, 1024));
+        let answer = answer(&LARGE);
+        for spill in [NEVER, 20_000] {
+            run(&LARGE, &answer, "compiled", &compiled, (3, 1024, spill));
+        }
     }
 }
 

@@ -90,6 +90,8 @@ fn check_seed(seed: u64, tally: &mut Tally) -> Result<(), String> {
             let batches = if rows < 200 { [1, 3, 64, 1024] } else { [100, 1024, 1024, 65_536] };
             let (threads, batch) = (pick(rng, &[1, 3]), pick(rng, &batches));
             let ctx = ExecutionContext::new().with_threads(threads).with_batch_size(batch);
+            let spill = pick(rng, &[usize::MAX, usize::MAX, rows * 4]);
+            let ctx = ctx.with_spilling_above(spill);
             let verdict = || {
                 let query = (way.build)(&text, &written, TABLES.into_iter().zip(sources).collect());
                 let query = query.map_err(|error| format!("refused: {error}"))?;
@@ -106,7 +108,7 @@ fn check_seed(seed: u64, tally: &mut Tally) -> Result<(), String> {
                 let shown = all.iter().map(|data| format!("\n{}", data.table));
                 return Err(format!(
                     "SNOWQ_SEEDS={seed}..{}: {} from {from:?}, {threads} threads, \
-                     batches of {batch}\n{text}\n{difference}{}",
+                     batches of {batch}, spilling above {spill}\n{text}\n{difference}{}",
                     seed + 1,
                     way.name,
                     String::from_iter(shown),
