@@ -165,6 +165,20 @@ impl<K: Keys> Worker<'_, K> {
     }
 }
 
+/// Enough partitions that the groups of one fit the cache, and are a small part of the memory limit.
+fn partitions(ctx: &ExecutionContext, grouping: &Grouping, extent: Extent) -> usize {
+    /// A generous share for each group's key and index, and for the other workers' partitions.
+    const GROUP_BYTES: usize = 256;
+    let least = if extent.morsels.is_some() { 1 } else { 16 };
+    let mut count = (extent.rows >> 15).next_power_of_two().clamp(least, Partitioner::LIMIT);
+    let group = GROUP_BYTES + grouping.accumulator.stride() * size_of::<u64>();
+    while count < Partitioner::LIMIT && !ctx.is_modest((extent.rows / count).saturating_mul(group))
+    {
+        count *= 2;
+    }
+    count
+}
+
 pub(super) fn drain<K: Keys>(
     ctx: &ExecutionContext,
     slot: Slot,
@@ -173,8 +187,7 @@ pub(super) fn drain<K: Keys>(
     grouping: &Arc<Grouping>,
 ) -> Result<Box<dyn Groups>> {
     let (extent, types) = (pipeline.extent(), &input.operand_types);
-    let least = if extent.morsels.is_some() { 1 } else { 16 };
-    let partitions = (extent.rows >> 15).next_power_of_two().clamp(least, 1024);
+    let partitions = partitions(ctx, grouping, extent);
     let (files, memory) = (Arc::new(SpillFiles::new(ctx)), &grouping.memory);
     let spilling =
         &Spilling { files, workers: pipeline.workers(), capacity: extent.rows.min(1 << 26) };
