@@ -32,11 +32,15 @@ Column = dict[str, float]
 
 
 def setting(suite: Suite, engines: Iterable[str]) -> dict[str, str]:
+    rows = ", ".join(f"{table} {suite.rows(table):,}" for table in suite.tables)
+    return {"Rows": rows} | host(engines)
+
+
+def host(engines: Iterable[str]) -> dict[str, str]:
     """What a reader needs to repeat a measurement, with nothing that identifies the machine."""
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
     facts = {
-        "Rows": ", ".join(f"{table} {suite.rows(table):,}" for table in suite.tables),
         "CPU": model[1] if model else platform.processor(),
         "Cores": str(os.cpu_count()),
         "OS": f"{platform.system()}, {platform.machine()}",
