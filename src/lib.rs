@@ -57,6 +57,9 @@ pub mod functions {}
 #[doc = include_str!("../docs/embedding.md")]
 pub mod embedding {}
 
+#[doc = include_str!("../docs/limits.md")]
+pub mod limits {}
+
 #[doc = include_str!("../docs/plans.md")]
 pub mod plans {}
 

@@ -85,8 +85,9 @@ def main() -> None:
             if not ours:
                 sys.exit(f"SnowQ cannot run {name}")
             script = (
-                f"set memory_limit = '{LIMIT_MIB}MiB'; set temp_directory = {quoted(Path(scratch))};"
-                f" set preserve_insertion_order = {is_ordered}; set enable_progress_bar = false;"
+                f"set memory_limit = '{LIMIT_MIB}MiB'; set enable_progress_bar = false;"
+                f" set temp_directory = {quoted(Path(scratch))};"
+                f" set preserve_insertion_order = {is_ordered};"
                 f" {views} copy ({sql}) to {quoted(other)}"
             )
             theirs = measure([sys.executable, "-c", DUCKDB, script], scratch)
