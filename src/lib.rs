@@ -43,7 +43,9 @@ pub use snowq_core::typed::Jsonl;
 #[cfg(feature = "parquet")]
 pub use snowq_core::typed::Parquet;
 pub use snowq_core::typed::{Csv, Query, Rows, Schema, Source, Table};
-pub use snowq_core::{Batches, DynQuery, DynSource, Error, Place, Position, Result, Scannable};
+pub use snowq_core::{
+    Batches, CancelToken, DynQuery, DynSource, Error, Place, Position, Result, Scannable,
+};
 pub use snowq_core::{data, exec, format, registry};
 pub use snowq_macros::{Schema, query};
 pub use snowq_plan as plan;

@@ -25,7 +25,7 @@ pub struct Batches<T = Batch> {
 
 impl Batches {
     pub(crate) fn open(ctx: &ExecutionContext, mut operator: BoxedOperator) -> Result<Self> {
-        operator.open(ctx).inspect_err(|_| operator.close(ctx))?;
+        ctx.check().and_then(|()| operator.open(ctx)).inspect_err(|_| operator.close(ctx))?;
         Ok(Batches {
             ctx: ctx.clone(),
             schema: operator.schema().clone(),
@@ -66,7 +66,9 @@ impl<T> Iterator for Batches<T> {
             return None;
         }
         loop {
-            match self.operator.as_mut()?.next(&self.ctx, &mut self.batch, usize::MAX) {
+            let (ctx, operator) = (&self.ctx, self.operator.as_mut()?);
+            let found = ctx.check().and_then(|()| operator.next(ctx, &mut self.batch, usize::MAX));
+            match ctx.check().and(found) {
                 Ok(true) if self.batch.is_empty() => {}
                 Ok(true) => {
                     self.has_ended = false;

@@ -83,6 +83,12 @@ pub enum Error {
         /// The limit, in bytes.
         limit: usize,
     },
+    /// The query's [`CancelToken`](crate::CancelToken) was cancelled.
+    #[error("the query was cancelled")]
+    Cancelled,
+    /// The query had not ended by its context's deadline.
+    #[error("the query ran past its deadline")]
+    DeadlineExceeded,
     /// The engine cannot run as it was set up.
     #[error("{0}")]
     Execution(String),

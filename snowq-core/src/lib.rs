@@ -14,6 +14,7 @@ pub mod registry;
 pub mod simd;
 mod source;
 mod spill;
+mod stop;
 #[cfg(feature = "json")]
 pub mod stored;
 pub mod typed;
@@ -24,3 +25,4 @@ pub use error::{Error, Place, Position, Result};
 pub use eval::List;
 pub use query::{DynQuery, DynSource};
 pub use source::Scannable;
+pub use stop::CancelToken;

@@ -12,6 +12,8 @@ use super::typed::{Stored, each_stored};
 use super::{
     Array, Bounds, Buffer, Cell, Cells, Coding, Column, IntCell, Storage, TypedColumn, each_int,
 };
+use crate::Result;
+use crate::stop::Stop;
 
 /// Collects the rows of one column into blocks, each of them one [`Array`].
 pub struct ColumnBuilder {
@@ -221,9 +223,9 @@ impl ColumnBuilder {
     }
 
     /// Every block, the open one last.
-    pub(super) fn into_blocks(mut self) -> Vec<Column> {
-        let own = self.text.take().map(|text| Coding::Text(Arc::new(text.into_strings())));
-        self.into_blocks_of(own.as_ref())
+    pub(super) fn into_blocks(mut self, stop: &Stop) -> Result<Vec<Column>> {
+        let own = self.text.take().map(|text| text.into_strings(stop)).transpose()?;
+        Ok(self.into_blocks_of(own.map(|own| Coding::Text(Arc::new(own))).as_ref()))
     }
 
     /// As [`into_blocks`](Self::into_blocks), with the strings that the codes now point into.
@@ -242,7 +244,46 @@ impl ColumnBuilder {
 
     /// The rows as one column.
     pub fn finish(self) -> Column {
-        self.into_blocks().pop().unwrap_or_default()
+        Stop::never(|stop| self.into_blocks(stop)).pop().unwrap_or_default()
+    }
+}
+
+impl Column {
+    /// The `len` rows of `parts`, which are of type `ty`, in one array.
+    pub(crate) fn joined(
+        ty: Type,
+        len: usize,
+        parts: impl IntoIterator<Item = Column>,
+        stop: &Stop,
+    ) -> Result<Column> {
+        let mut all = ColumnBuilder::new(ty, Storage::AsGiven, len);
+        for part in parts {
+            stop.check()?;
+            stop.in_steps(part.len(), |rows| all.append(&part.slice(rows), None))?;
+        }
+        Ok(all.into_blocks(stop)?.pop().unwrap_or_default())
+    }
+
+    /// These `rows`, however many they are, in the same coding.
+    pub(crate) fn gathered(&self, rows: &[u32], stop: &Stop) -> Result<Column> {
+        let mut all = Array::default();
+        all.gather(self, Some(&rows[..rows.len().min(Stop::STEP)]));
+        for step in stop.steps(Stop::STEP..rows.len()) {
+            let step = step?;
+            all.append(self, self.len(), Some(&rows[step.clone()]), rows.len() - step.start);
+        }
+        stop.check().map(|()| all.into())
+    }
+
+    /// As [`gathered`](Self::gathered), but text outside a dictionary is copied, so that the rest of it
+    /// can be freed.
+    pub(crate) fn copied(&self, rows: &[u32], stop: &Stop) -> Result<Column> {
+        if self.strings().is_none_or(|strings| strings.is_dictionary()) {
+            return self.gathered(rows, stop);
+        }
+        let mut all = Array::new(Type::String);
+        stop.in_steps(rows.len(), |step| all.append_decoded(self, Some(&rows[step])))?;
+        Ok(all.into())
     }
 }
 

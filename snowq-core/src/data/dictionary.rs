@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use super::pool::Pool;
 use super::{Buffer, Coding, Column, ColumnBuilder, Interner, Strings};
+use crate::Result;
+use crate::stop::Stop;
 
 /// The room in a large part of [`OwnText`]. Allocators give back a block of this size when it is
 /// freed, so joining the parts takes little more memory than they hold.
@@ -105,13 +107,13 @@ impl OwnText {
     }
 
     /// What the codes point into. A pool is left empty.
-    pub fn into_strings(self) -> Strings {
+    pub fn into_strings(self, stop: &Stop) -> Result<Strings> {
         match self {
-            OwnText::Distinct(strings, ..) => strings,
-            OwnText::Pooled(pool, _) => pool.take(),
+            OwnText::Distinct(strings, ..) => Ok(strings),
+            OwnText::Pooled(pool, _) => Ok(pool.take()),
             OwnText::Parts { mut full, open, .. } => {
                 full.push(open);
-                Strings::concat(full)
+                Strings::concat(full, stop)
             }
         }
     }
@@ -130,12 +132,17 @@ fn copy_runs(codes: &mut [i64], mut copy: impl FnMut(Range<usize>) -> i64) {
 ///
 /// They share a dictionary if the column has at most `limit` distinct strings. A worker stops
 /// interning only past that number, so the outcome does not depend on how rows were dealt out.
-pub(super) fn unify(mut builders: Vec<ColumnBuilder>, limit: usize) -> Vec<Vec<Column>> {
+pub(super) fn unify(
+    mut builders: Vec<ColumnBuilder>,
+    limit: usize,
+    stop: &Stop,
+) -> Result<Vec<Vec<Column>>> {
     let parts: Option<Vec<&Strings>> =
         builders.iter().map(|builder| builder.text.as_ref()?.distinct()).collect();
-    let strings = match parts.and_then(|parts| merge(&parts, limit)) {
+    let strings = match parts.map_or(Ok(None), |parts| merge(&parts, limit, stop))? {
         Some((dictionary, recodings)) => {
             for (builder, recoding) in builders.iter_mut().zip(recodings) {
+                stop.check()?;
                 builder.recode(dictionary.count() as i64, |code| recoding[code as usize].into());
             }
             dictionary
@@ -143,21 +150,25 @@ pub(super) fn unify(mut builders: Vec<ColumnBuilder>, limit: usize) -> Vec<Vec<C
         None => {
             builders.iter_mut().for_each(ColumnBuilder::stop_interning);
             let text = builders.first_mut().and_then(|builder| builder.text.take());
-            text.unwrap_or_default().into_strings()
+            text.unwrap_or_default().into_strings(stop)?
         }
     };
     let coding = Coding::Text(Arc::new(strings));
-    builders.into_iter().map(|builder| builder.into_blocks_of(Some(&coding))).collect()
+    Ok(builders.into_iter().map(|builder| builder.into_blocks_of(Some(&coding))).collect())
 }
 
-/// The sorted distinct strings of `parts`, and for each part the new code of each old one.
-pub(crate) fn merge(parts: &[&Strings], limit: usize) -> Option<(Strings, Vec<Vec<u32>>)> {
+/// A dictionary, and for each of its sources the new code of each old one.
+type Merged = (Strings, Vec<Vec<u32>>);
+
+/// The sorted distinct strings of `parts`, unless there are more than `limit`.
+pub(crate) fn merge(parts: &[&Strings], limit: usize, stop: &Stop) -> Result<Option<Merged>> {
     let (mut all, mut interner, mut merged) = (Strings::new(), Interner::default(), Vec::new());
     for part in parts {
         let mut codes = Vec::from_iter(0..part.count() as i64);
-        interner.intern_all(&mut all, part, &mut codes);
+        stop.check()?;
+        stop.in_steps(codes.len(), |step| interner.intern_all(&mut all, part, &mut codes[step]))?;
         if all.count() > limit {
-            return None;
+            return Ok(None);
         }
         merged.push(codes);
     }
@@ -168,10 +179,12 @@ pub(crate) fn merge(parts: &[&Strings], limit: usize) -> Option<(Strings, Vec<Ve
         (u128::from_be_bytes(front), code)
     };
     let mut sorted = Vec::from_iter((1..all.count() as i64).map(entry));
-    sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| all.get(a.1).cmp(all.get(b.1))));
+    stop.sort_by(&mut sorted, &|a, b| a.0.cmp(&b.0).then_with(|| all.get(a.1).cmp(all.get(b.1))))?;
     let mut ranks = vec![0; all.count()];
     sorted.iter().zip(1..).for_each(|(&(_, code), rank)| ranks[code as usize] = rank);
     let recoding = |codes: Vec<i64>| codes.iter().map(|&code| ranks[code as usize]).collect();
+    stop.check()?;
     let dictionary = Strings::dictionary(sorted.iter().map(|&(_, code)| all.get(code)));
-    Some((dictionary, merged.into_iter().map(recoding).collect()))
+    stop.check()?;
+    Ok(Some((dictionary, merged.into_iter().map(recoding).collect())))
 }

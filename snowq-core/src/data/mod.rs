@@ -35,6 +35,5 @@ pub use selection::Selection;
 pub use stats::{Bounds, Facts};
 pub use strings::Strings;
 pub use table::DynTable;
-pub(crate) use table_builder::ColumnJob;
 pub use table_builder::{Storage, TableBuilder};
 pub use typed::{Cell, IntCell, TypedColumn};

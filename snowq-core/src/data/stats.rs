@@ -6,8 +6,10 @@ use std::sync::Arc;
 use snowq_plan::Type;
 
 use super::{Coding, Column, IntCell, Strings, each_int};
+use crate::Result;
 use crate::kernels::order_key;
 use crate::simd::vectorize;
+use crate::stop::Stop;
 
 /// An inclusive range of *order keys*: integers and text codes as they are, Doubles by
 /// [`order_key`].
@@ -59,6 +61,16 @@ impl Bounds {
     /// The bounds of the rows of `column` that are not null.
     pub fn of_column(column: &Column) -> Bounds {
         Bounds::of_first(column, column.len())
+    }
+
+    /// The union of the `bounds` of each step of `column`, which may be long.
+    pub(crate) fn in_steps(
+        column: &Column,
+        stop: &Stop,
+        bounds: impl Fn(&Column) -> Bounds,
+    ) -> Result<Bounds> {
+        stop.steps(0..column.len())
+            .try_fold(Bounds::EMPTY, |all, rows| Ok(all.union(bounds(&column.slice(rows?)))))
     }
 
     /// As [`of_column`](Self::of_column), of the first `rows`.

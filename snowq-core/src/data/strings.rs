@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use super::Buffer;
 use super::buffer::Pages;
+use crate::Result;
+use crate::stop::Stop;
 
 /// A list of strings, found by code. Code 0 is always the empty string.
 #[derive(Clone, Debug)]
@@ -224,17 +226,18 @@ impl Strings {
     }
 
     /// Joins lists end to end. The codes of each rise by the [`count`](Self::count)s before it.
-    pub(super) fn concat(mut parts: Vec<Strings>) -> Strings {
+    pub(super) fn concat(mut parts: Vec<Strings>, stop: &Stop) -> Result<Strings> {
         if parts.len() <= 1 {
-            return parts.pop().unwrap_or_default();
+            return Ok(parts.pop().unwrap_or_default());
         }
         let mut all = Strings { ends: Buffer::filled(1, 0), ..Strings::new() };
         all.bytes.reserve(parts.iter().map(Strings::byte_len).sum());
         all.ends.reserve(parts.iter().map(Strings::count).sum());
         for part in parts {
+            stop.check()?;
             all.push_run(&part, 0..part.count());
         }
-        all
+        Ok(all)
     }
 
     /// Removes every string but the empty one, and keeps the memory.

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use snowq_plan::{Schema, Type, Value};
 
-use super::{Array, Batch, Bounds, Column, ColumnBuilder, Facts, Storage, TableBuilder, each_int};
+use super::{Array, Batch, Bounds, Column, Facts, Storage, TableBuilder, each_int};
+use crate::stop::Stop;
 use crate::{Error, Result};
 
 /// Rows in memory, with a schema that is known at run time. Cheap to clone.
@@ -177,12 +178,14 @@ impl DynTable {
 
     /// One column, with all its rows in one array.
     pub fn column(&self, column: usize) -> Column {
+        Stop::never(|stop| self.whole_column(column, stop))
+    }
+
+    pub(crate) fn whole_column(&self, column: usize, stop: &Stop) -> Result<Column> {
         if let [block] = self.blocks() {
-            return block.columns()[column].clone();
+            return Ok(block.columns()[column].clone());
         }
-        let mut builder = ColumnBuilder::new(self.schema[column].ty, Storage::AsGiven, self.len());
-        self.parts(column).for_each(|part| builder.append(part, None));
-        builder.finish()
+        Column::joined(self.schema[column].ty, self.len(), self.parts(column).cloned(), stop)
     }
 
     /// See [`Column::cell_bytes`].

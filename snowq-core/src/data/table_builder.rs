@@ -5,6 +5,8 @@ use std::ops::Range;
 use snowq_plan::{Schema, Type};
 
 use super::{Batch, Column, ColumnBuilder, DynTable, dictionary};
+use crate::Result;
+use crate::stop::Stop;
 
 /// A large column has a dictionary if it has this many rows for each distinct string.
 const ROWS_PER_STRING: usize = 16;
@@ -156,8 +158,10 @@ impl TableBuilder {
 
     /// The table of this builder's rows.
     pub fn finish(self, schema: Schema) -> DynTable {
-        TableBuilder::join(schema, vec![self], |jobs| {
-            jobs.into_iter().map(ColumnJob::run).collect()
+        Stop::never(|stop| {
+            TableBuilder::join(schema, vec![self], |jobs| {
+                jobs.into_iter().map(|job| job.run(stop)).collect()
+            })
         })
     }
 
@@ -165,8 +169,8 @@ impl TableBuilder {
     pub(crate) fn join(
         schema: Schema,
         builders: Vec<TableBuilder>,
-        run: impl FnOnce(Vec<ColumnJob>) -> Vec<Vec<Column>>,
-    ) -> DynTable {
+        run: impl FnOnce(Vec<ColumnJob>) -> Result<Vec<Vec<Column>>>,
+    ) -> Result<DynTable> {
         let storage = builders.first().map_or(Storage::AsGiven, |builder| builder.storage);
         let mut columns: Vec<Vec<ColumnBuilder>> = schema.iter().map(|_| Vec::new()).collect();
         let mut pieces = Vec::new();
@@ -183,7 +187,7 @@ impl TableBuilder {
             builders,
             pieces: pieces.clone(),
         };
-        let mut columns: Vec<_> = run(columns.into_iter().zip(schema.iter()).map(job).collect())
+        let mut columns: Vec<_> = run(columns.into_iter().zip(schema.iter()).map(job).collect())?
             .into_iter()
             .map(Vec::into_iter)
             .collect();
@@ -193,7 +197,7 @@ impl TableBuilder {
                 columns.iter_mut().filter_map(Iterator::next).collect(),
             )
         };
-        DynTable::from_blocks(schema, pieces.iter().map(block).collect())
+        Ok(DynTable::from_blocks(schema, pieces.iter().map(block).collect()))
     }
 }
 
@@ -208,16 +212,16 @@ pub(crate) struct ColumnJob {
 
 impl ColumnJob {
     /// The column's part of each block.
-    pub fn run(self) -> Vec<Column> {
+    pub fn run(self, stop: &Stop) -> Result<Vec<Column>> {
         let arrays = match (self.ty, self.storage) {
             (Type::String, Storage::Compact { dictionary_limit }) => {
-                dictionary::unify(self.builders, dictionary_limit)
+                dictionary::unify(self.builders, dictionary_limit, stop)
             }
-            _ => self.builders.into_iter().map(ColumnBuilder::into_blocks).collect(),
-        };
+            _ => self.builders.into_iter().map(|builder| builder.into_blocks(stop)).collect(),
+        }?;
         let part = |(worker, piece): &(usize, Piece)| {
             arrays[*worker][piece.array].slice(piece.rows.clone())
         };
-        self.pieces.iter().map(part).collect()
+        Ok(self.pieces.iter().map(part).collect())
     }
 }

@@ -10,6 +10,7 @@ use super::Members;
 use crate::data::{Array, Bounds, Buffer, Column, IntCell, each_int};
 use crate::kernels::prepared::Prepared;
 use crate::kernels::{Marking, Operands, compute, order_key};
+use crate::stop::Stop;
 use crate::{Result, simd};
 
 /// The items of a slice, without its nulls.
@@ -42,8 +43,12 @@ impl List {
         }
         if !column.is_empty() {
             let budget = FREE_WORDS + 4 * column.len();
-            let members =
-                Members::of(&column, *list.bounds.insert(Bounds::of_column(&column)), budget);
+            let members = Members::of(
+                &column,
+                *list.bounds.insert(Bounds::of_column(&column)),
+                budget,
+                &Stop::default(),
+            )?;
             if !members.is_exact() {
                 list.keys.extend(column.values::<i64>());
             }

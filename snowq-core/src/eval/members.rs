@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::Result;
 use crate::data::{Bounds, Buffer, Column, IntCell, each_int};
 use crate::simd::{self, vectorize};
+use crate::stop::Stop;
 
 /// Rows outside this are of no use to the operator that reads them.
 #[derive(Clone, Debug)]
@@ -26,7 +28,7 @@ pub(crate) struct Members {
 
 impl Members {
     /// The values of `column`, which lie in `bounds`. `budget` is the words that are worth clearing.
-    pub fn of(column: &Column, bounds: Bounds, budget: usize) -> Members {
+    pub fn of(column: &Column, bounds: Bounds, budget: usize, stop: &Stop) -> Result<Members> {
         let is_exact = bounds.span() / 64 < budget as u64;
         let words = if is_exact {
             bounds.span() as usize / 64 + 1
@@ -34,15 +36,17 @@ impl Members {
             (column.len() / 4).next_power_of_two().max(512)
         };
         let mut members =
-            Members { words: Buffer::filled(words + 1, 0), base: is_exact.then_some(bounds.min) };
-        each_int!(column.cells(), values => for (row, value) in values.iter().enumerate() {
-            let (word, bits) = match members.base {
-                Some(base) => exact(value.wide(), base, words),
-                None => hashed(value.wide(), words),
-            };
-            members.words[word] |= if column.is_null(row) || word == words { 0 } else { bits };
-        });
-        members
+            Members { words: stop.filled(words + 1, 0)?, base: is_exact.then_some(bounds.min) };
+        for rows in stop.steps(0..column.len()) {
+            each_int!(column.cells(), values => for row in rows? {
+                let (word, bits) = match members.base {
+                    Some(base) => exact(values[row].wide(), base, words),
+                    None => hashed(values[row].wide(), words),
+                };
+                members.words[word] |= if column.is_null(row) || word == words { 0 } else { bits };
+            });
+        }
+        Ok(members)
     }
 
     /// Whether it holds nothing but the values that it was made of.

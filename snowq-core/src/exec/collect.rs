@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use snowq_plan::{Schema, Type};
 
 use super::{ExecutionContext, Operator, Pipeline, Reservation, Share, Slot};
-use crate::data::{Batch, ColumnJob, DynTable, Storage, TableBuilder};
+use crate::data::{Batch, DynTable, Storage, TableBuilder};
 use crate::{Error, Result};
 
 /// Opens `operator`, reads all of its rows on every thread, and closes it.
@@ -18,13 +18,14 @@ pub fn collect(
     operator: &mut dyn Operator,
     compact: bool,
 ) -> Result<DynTable> {
-    let table = operator.open(ctx).and_then(|()| {
+    let table = ctx.check().and_then(|()| operator.open(ctx)).and_then(|()| {
         let memory = &ctx.reserve("Collect");
         Gather { ctx, slot: ctx.register("Collect"), memory, cost: Cost::ROWS }
             .table(operator, compact)
     });
     operator.close(ctx);
-    table
+    // An operator may have taken the stop for the end of its input, or for another fault.
+    ctx.check().and(table)
 }
 
 /// The most memory that an operator needs for some rows.
@@ -187,9 +188,9 @@ impl Gather<'_> {
         }
         let builders = shares.into_iter().map(|own| own.builder).collect();
         let table = TableBuilder::join(schema, builders, |jobs| match compact && workers > 1 {
-            true => ctx.map(jobs, ColumnJob::run),
-            false => jobs.into_iter().map(ColumnJob::run).collect(),
-        });
+            true => ctx.try_map(jobs, |job| job.run(ctx.stop())),
+            false => jobs.into_iter().map(|job| job.run(ctx.stop())).collect(),
+        })?;
         if copies_all {
             return Ok(Some(table));
         }
@@ -230,7 +231,7 @@ pub(crate) fn contiguous(ctx: &ExecutionContext, table: DynTable) -> Result<DynT
     // Each column's blocks are freed as soon as it is whole.
     let parts = Vec::from_iter((0..schema.len()).map(|column| table.pick(&[column])));
     drop(table);
-    let whole = |part: DynTable| ctx.check().map(|()| part.column(0));
+    let whole = |part: DynTable| part.whole_column(0, ctx.stop());
     let columns: Result<_> = match len < 1 << 19 {
         true => parts.into_iter().map(whole).collect(),
         false => ctx.map(parts, whole).into_iter().collect(),

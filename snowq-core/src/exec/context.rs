@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::memory::Accountant;
 use super::profile::Profiler;
 use super::{Profile, Progress, Reservation, Slot, Timer, fork_join};
-use crate::Result;
+use crate::stop::Stop;
+use crate::{CancelToken, Result};
 
-/// The threads, memory and profiler of a query's run. Cheap to clone, and fit for reuse.
+/// The threads, memory, deadline and profiler of a query's run. Cheap to clone, and fit for reuse.
 #[derive(Clone, Debug)]
 pub struct ExecutionContext {
     threads: Option<usize>,
@@ -25,6 +27,7 @@ pub struct ExecutionContext {
     memory: Arc<Accountant>,
     spill_above: usize,
     temp_dir: Option<Arc<Path>>,
+    stop: Stop,
 }
 
 impl Default for ExecutionContext {
@@ -53,6 +56,7 @@ impl ExecutionContext {
             memory: Arc::default(),
             spill_above: usize::MAX,
             temp_dir: None,
+            stop: Stop::default(),
         }
     }
 
@@ -129,10 +133,31 @@ impl ExecutionContext {
         }
     }
 
-    /// Fails if the query is to stop.
+    /// Ends queries with [`Error::Cancelled`](crate::Error::Cancelled) once `token` is cancelled.
+    /// Any token that the context has already still counts.
+    #[must_use]
+    pub fn with_cancellation(mut self, token: CancelToken) -> Self {
+        self.stop.add_token(token);
+        self
+    }
+
+    /// Ends queries with [`Error::DeadlineExceeded`](crate::Error::DeadlineExceeded) from `deadline`
+    /// on, or from any earlier one that the context has already.
+    #[must_use]
+    pub fn with_deadline(mut self, deadline: Instant) -> Self {
+        self.stop.add_deadline(deadline);
+        self
+    }
+
+    /// Fails if the query has been cancelled or is past its deadline. An operator that works for long
+    /// without asking its input for rows calls this every few milliseconds.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        Ok(())
+        self.stop.check()
+    }
+
+    pub(crate) fn stop(&self) -> &Stop {
+        &self.stop
     }
 
     /// Times each operator, for [`profile`](Self::profile).
@@ -231,6 +256,15 @@ impl ExecutionContext {
         let start = || ThreadPoolBuilder::new().num_threads(helpers).build().ok();
         (helpers + usize::from(is_in_pool) > rayon::current_num_threads())
             .then(|| self.own_pool.get_or_init(start).as_ref())?
+    }
+
+    /// As [`map`](Self::map), with a [`check`](Self::check) before each job. It gives the first error.
+    pub(crate) fn try_map<J: Send, R: Send>(
+        &self,
+        jobs: Vec<J>,
+        work: impl Fn(J) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.map(jobs, |job| self.check().and_then(|()| work(job))).into_iter().collect()
     }
 
     /// `work` of each job, in order, worked out on every thread.

@@ -152,6 +152,7 @@ impl<R: MorselReader> SourceOperator<R> {
     #[inline]
     fn read(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
         loop {
+            ctx.check()?;
             if self.sieve.as_ref().is_none_or(Sieve::is_drained) {
                 let read = self.sieve.as_mut().map_or(&mut *batch, |sieve| &mut sieve.stretch);
                 let has_enough = ctx.sampled_rows().is_some_and(|most| self.morsel_rows >= most);

@@ -92,6 +92,9 @@ impl<T: Transform> Operator for StreamOperator<T> {
                     return Ok(false);
                 }
                 rows_in = input.len();
+            } else {
+                // A join can make any number of batches of one, or test any number of pairs.
+                ctx.check()?;
             }
             let mut timer = ctx.timer(self.slot);
             self.pending = self.transform.apply(batch).err();

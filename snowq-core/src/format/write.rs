@@ -46,7 +46,8 @@ pub fn write(
         true => Ok(batch),
         false => batch.check(schema).map(|()| batch),
     };
-    let mut rest = batches.into_iter().fuse().map(|batch| fitting(batch?));
+    let mut rest =
+        batches.into_iter().fuse().map(|batch| ctx.check().and_then(|()| fitting(batch?)));
     let first = rest.next().transpose().map_err(io::Error::other)?;
     let batches = &mut first.map(Ok).into_iter().chain(rest);
     let rows = match format {
@@ -60,6 +61,7 @@ pub fn write(
         #[cfg(feature = "arrow")]
         OutputFormat::Arrow => super::arrow::write_file(ctx, schema, batches, out),
     }?;
+    ctx.check().map_err(io::Error::other)?;
     out.flush()?;
     Ok(rows)
 }

@@ -4,9 +4,11 @@ use std::hint::assert_unchecked;
 use std::sync::Arc;
 
 use super::Operands;
+use crate::Result;
 use crate::data::{Buffer, Strings};
 use crate::simd::prefetch;
 use crate::spill::{Decoder, Encoder};
+use crate::stop::Stop;
 
 /// States larger than this do not stay in a core's own cache, so they are fetched ahead.
 const CACHED_WORDS: usize = 32 << 10;
@@ -92,6 +94,15 @@ impl States {
         self.words.extend_from_slice(from.list());
         let (bytes, parts) = from.parts();
         parts.for_each(|part| self.push_text(&String::from_utf8_lossy(&bytes[part])));
+    }
+
+    /// As [`Clone::clone_from`], in steps.
+    pub(crate) fn copy_from(&mut self, other: &States, stop: &Stop) -> Result<()> {
+        self.clear();
+        (self.stride, self.text_size) = (other.stride, other.text_size);
+        self.dictionaries.clone_from(&other.dictionaries);
+        stop.in_steps(other.texts.len(), |step| self.texts.extend_from_slice(&other.texts[step]))?;
+        stop.copy(&mut self.words, &other.words)
     }
 
     /// Makes room for this many more words.

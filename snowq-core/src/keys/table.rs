@@ -9,7 +9,9 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::Keys;
+use crate::Result;
 use crate::data::Buffer;
+use crate::stop::Stop;
 
 /// The index has at least this many slots for each key.
 const SLOTS_PER_KEY: usize = 4;
@@ -27,10 +29,7 @@ pub(crate) struct KeyTable<K> {
 impl<K: Keys> KeyTable<K> {
     /// Sets `ids` to the number of each key of `from` in `range`, adding those that are new.
     pub fn number(&mut self, from: &K, range: Range<usize>, ids: &mut Buffer<u32>) {
-        let needed = (self.keys.count() + range.len()) * SLOTS_PER_KEY;
-        if needed >= self.slots.len() {
-            self.grow(needed.next_power_of_two());
-        }
+        Stop::never(|stop| self.make_room(range.len(), stop));
         let (slots, hasher) = (&mut self.slots[..], &self.hasher);
         let last = slots.len().wrapping_sub(2);
         ids.clear();
@@ -63,16 +62,30 @@ impl<K: Keys> KeyTable<K> {
         );
     }
 
-    fn grow(&mut self, slots: usize) {
-        self.slots.clear();
-        self.slots.resize(slots + 1, EMPTY);
-        for id in 0..self.keys.count() {
-            let mut slot = spread(&self.hasher, self.keys.key(id)) % slots;
-            while self.slots[slot] != EMPTY {
-                slot = (slot + 1) % slots;
-            }
-            self.slots[slot] = id as u32;
+    /// Makes the index ready for `more` keys. After an error the table is of no use.
+    #[inline]
+    pub fn make_room(&mut self, more: usize, stop: &Stop) -> Result<()> {
+        let needed = (self.keys.count() + more) * SLOTS_PER_KEY;
+        if needed >= self.slots.len() {
+            self.grow(needed.next_power_of_two(), stop)
+        } else {
+            Ok(())
         }
+    }
+
+    fn grow(&mut self, slots: usize, stop: &Stop) -> Result<()> {
+        self.slots.clear();
+        stop.extend(&mut self.slots, slots + 1, |_| EMPTY)?;
+        for ids in stop.steps(0..self.keys.count()) {
+            for id in ids? {
+                let mut slot = spread(&self.hasher, self.keys.key(id)) % slots;
+                while self.slots[slot] != EMPTY {
+                    slot = (slot + 1) % slots;
+                }
+                self.slots[slot] = id as u32;
+            }
+        }
+        Ok(())
     }
 
     /// The bytes that are held.

@@ -42,6 +42,7 @@ impl Operator for Guard {
 
     fn next(&mut self, ctx: &ExecutionContext, batch: &mut Batch) -> Result<bool> {
         while !self.is_done && self.inner.next(ctx, batch)? {
+            ctx.check()?;
             check(batch, &self.schema, ctx.batch_size()).map_err(|fault| {
                 Error::Execution(format!("the extension {:?} gave a bad batch: {fault}", self.name))
             })?;

@@ -54,10 +54,11 @@ pub(super) fn create(
         if let Chain::Waiting(input) = &mut *chain {
             let computed = compute(ctx, &mut **input);
             input.close(ctx);
-            *chain = match computed {
-                Err(Error::Arithmetic(_)) => Chain::Repeated,
-                computed => computed?,
-            };
+            // The input is spent, so after any error another use starts afresh.
+            *chain = Chain::Repeated;
+            if !matches!(computed, Err(Error::Arithmetic(_))) {
+                *chain = computed?;
+            }
         }
         match &*chain {
             Chain::Computed(table, held) => {

@@ -123,7 +123,10 @@ impl<T: Schema> Query<T> {
 
     /// As [`to_vec`](Self::to_vec), within the limits of `context`.
     pub fn to_vec_with(&self, context: &ExecutionContext) -> Result<Vec<T>> {
-        self.collect_with(context).map(|table| table.to_vec())
+        let table = self.collect_with(context)?;
+        let (mut rows, mut all) = (table.rows(), Vec::with_capacity(table.len()));
+        context.stop().in_steps(table.len(), |step| all.extend(rows.by_ref().take(step.len())))?;
+        Ok(all)
     }
 }
 

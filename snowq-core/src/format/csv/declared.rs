@@ -22,6 +22,8 @@ pub(super) struct Styles {
     /// The columns that can have a style and whose types are not guessed, by name.
     declared: BTreeMap<String, OnceLock<Option<Style>>>,
     doubtful: Vec<usize>,
+    /// Once the scan has started, a context of one thread that stops when it does.
+    pub ctx: OnceLock<ExecutionContext>,
 }
 
 /// How the cells of one column are read.
@@ -57,7 +59,7 @@ impl Styles {
             let doubt =
                 |&at: &usize| Doubt::declared(file.positions[at], file.schema[at].ty, Aim::Glance);
             let mut doubts = Vec::from_iter(glanced.iter().map(doubt));
-            look(&file.raw, &mut doubts);
+            look(&file.raw, None, &mut doubts);
             doubts
         };
         let doubts = Vec::from_iter(files.iter().map(glance));
@@ -81,7 +83,7 @@ impl Styles {
                     _ => doubtful.extend(doubt.may_change().then_some(doubt.place)),
                 }
             }
-            Styles { file: file.raw.clone(), declared, doubtful }
+            Styles { file: file.raw.clone(), declared, doubtful, ctx: OnceLock::new() }
         };
         files.iter().zip(&doubts).map(of_file).collect()
     }
@@ -102,7 +104,7 @@ impl Styles {
     pub fn prove(&self, field: &Field, place: usize, cell: &[u8]) -> bool {
         let prove = || {
             let mut doubts = [Doubt::declared(place, field.ty, Aim::Style)];
-            look(&self.file, &mut doubts);
+            look(&self.file, self.ctx.get(), &mut doubts);
             let changes_values = field.ty == Type::Double && doubts[0].has_plain_fraction();
             doubts[0].proved().filter(|&style| style != Style::DecimalComma || !changes_values)
         };
@@ -120,9 +122,9 @@ impl Styles {
     }
 }
 
-fn look(file: &RawCsv, doubts: &mut [Doubt]) {
+fn look(file: &RawCsv, ctx: Option<&ExecutionContext>, doubts: &mut [Doubt]) {
     // The scan meets any fault itself, and then the rows after it do not matter.
-    _ = examine(file, &ExecutionContext::new().with_threads(1), doubts);
+    _ = examine(file, ctx.unwrap_or(&ExecutionContext::new().with_threads(1)), doubts);
 }
 
 /// The styles in which `cell` is a value of `ty`.

@@ -265,6 +265,7 @@ pub(super) fn examine(file: &RawCsv, ctx: &ExecutionContext, doubts: &mut [Doubt
     let splitter = Splitter::new(file.input.clone(), &file.header, chunk_bytes)?;
     let (next_chunk, mut blocks) = (AtomicUsize::new(0), vec![Block::new(file.header.dialect)]);
     while doubts.iter().any(Doubt::is_open) {
+        ctx.check()?;
         let is_alone = blocks.len() == 1;
         let mut looks = ctx.map(blocks.iter_mut().collect(), |block| {
             let chunk = next_chunk.fetch_add(1, Relaxed);

@@ -180,6 +180,7 @@ impl MorselReader for CsvScan {
     }
 
     fn prepare(&mut self, ctx: &ExecutionContext, _: Slot) -> Result<Extent> {
+        self.shared.styles.ctx.get_or_init(|| ctx.alone());
         ctx.progress().expect(self.shared.splitter.data_len());
         let rows = self.shared.splitter.data_len() / self.shared.row_bytes as u64;
         Ok(Extent::new(None, rows.try_into().unwrap_or(usize::MAX)))
@@ -226,6 +227,8 @@ impl MorselReader for CsvScan {
                 return Ok(false);
             }
             self.parse(ctx.batch_size(), batch);
+            // A stop cuts short the proof of a style, and then these rows may be misread.
+            ctx.check()?;
             if !batch.is_empty() {
                 return Ok(true);
             }

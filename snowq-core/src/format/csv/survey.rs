@@ -88,6 +88,8 @@ impl Survey<'_> {
         if chunk >= self.chunks || !self.splitter.read(chunk, block)? {
             return Ok(false);
         }
+        // Later chunks wait for this one to be split, so it cannot be given up before that.
+        self.ctx.check()?;
         let markers = &file.options.nulls[..];
         // A marker such as -999 must not be taken for a value.
         let is_quick = markers.iter().all(|marker| !marker.contains(|c: char| c.is_ascii_digit()));

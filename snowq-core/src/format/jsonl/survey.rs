@@ -153,6 +153,7 @@ fn survey(file: &JsonlFile, ctx: &ExecutionContext, sought: Option<&[&str]>) -> 
             let (number, mut timer) = (found.next_chunk, ctx.timer(slot));
             found.next_chunk += 1;
             drop(found);
+            ctx.check()?;
             chunk.read(file, &data, number)?;
             ctx.progress().advance(chunk.lines.len() as u64);
             let rows = look(&mut chunk, &mut parser, &mut seen);

@@ -16,6 +16,7 @@ use super::pages::{Holds, PageStore, Pages, page_reader};
 use super::scanned::Scanned;
 use super::{Damage, FileBytes, ParquetFile, guarded};
 use crate::data::{Array, Buffer, Coding, Column, Strings, merge_dictionaries};
+use crate::stop::Stop;
 
 /// Dictionaries are merged only if their rows outnumber their entries this many times,
 const ROWS_PER_ENTRY: usize = 16;
@@ -69,10 +70,16 @@ pub(super) struct Merged {
 
 impl Merged {
     /// Merges the dictionaries of a text column, if they are small and hold every row's value. Any
-    /// damage is left for the scan to meet.
-    pub fn of(file: &Arc<ParquetFile>, column: &Scanned, store: &Arc<PageStore>) -> Option<Merged> {
+    /// damage, or reason to stop, is left for the scan to meet.
+    pub fn of(
+        file: &Arc<ParquetFile>,
+        column: &Scanned,
+        store: &Arc<PageStore>,
+        stop: &Stop,
+    ) -> Option<Merged> {
         let (mut parts, mut entries, mut rows, mut bytes) = (Vec::new(), 0, 0, 0);
         for group in 0..file.metadata.num_row_groups() {
+            stop.check().ok()?;
             let chunk = file.chunk(group, column.leaf);
             if file.group_rows(group) == 0 || column.summary(file, group).keys.is_empty() {
                 parts.push(Arc::default());
@@ -94,7 +101,7 @@ impl Merged {
             parts.push(Arc::clone(values.strings()?));
         }
         let parts = Vec::from_iter(parts.iter().map(Arc::as_ref));
-        let (strings, recodings) = merge_dictionaries(&parts, usize::MAX)?;
+        let (strings, recodings) = merge_dictionaries(&parts, usize::MAX, stop).ok()??;
         let strings = Arc::new(strings);
         let group = |codes: Vec<u32>| {
             let mut values = Array::default();

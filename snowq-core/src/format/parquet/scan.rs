@@ -253,7 +253,7 @@ impl MorselReader for ParquetScan {
     fn prepare(&mut self, ctx: &ExecutionContext, slot: Slot) -> Result<Extent> {
         let (_timer, Task { file, columns, morsels, store, .. }) =
             (ctx.timer(slot), &mut self.task);
-        let prepared = |column: &Arc<Scanned>| Arc::new(column.prepared(file, store));
+        let prepared = |column: &Arc<Scanned>| Arc::new(column.prepared(file, store, ctx.stop()));
         *columns = match morsels.len() {
             0 | 1 => columns.iter().map(prepared).collect(),
             _ => ctx.map(columns.iter().collect(), prepared).into(),
@@ -323,7 +323,7 @@ impl MorselReader for ParquetScan {
             let outcome = match self.at.stop.take() {
                 Some(error) => Err(error),
                 None if self.at.rows.is_empty() => return Ok(false),
-                None => self.decode(ctx),
+                None => ctx.check().and_then(|()| self.decode(ctx)),
             };
             outcome.inspect_err(|_| self.at = Place::default())?;
         }

@@ -13,6 +13,7 @@ use crate::data::{Bounds, Buffer, Coding, Column, Facts};
 use crate::eval::interval::IntervalTest;
 use crate::format::data_file::{Misfit, Wanted};
 use crate::simd;
+use crate::stop::Stop;
 
 /// Operators rely on the facts, so a footer that is wrong must not reach them.
 const WRONG_FACTS: &str = "its statistics do not fit its values";
@@ -38,9 +39,15 @@ impl Scanned {
     }
 
     /// The column with all that the footer and the dictionaries tell of it.
-    pub fn prepared(&self, file: &Arc<ParquetFile>, store: &Arc<PageStore>) -> Scanned {
+    pub fn prepared(
+        &self,
+        file: &Arc<ParquetFile>,
+        store: &Arc<PageStore>,
+        stop: &Stop,
+    ) -> Scanned {
         let mut facts = self.stated_facts(file);
-        let merged = (self.meaning.ty() == Type::String).then(|| Merged::of(file, self, store));
+        let merged =
+            (self.meaning.ty() == Type::String).then(|| Merged::of(file, self, store, stop));
         let merged = merged.flatten().map(Arc::new);
         if let Some(Merged { strings, .. }) = merged.as_deref() {
             facts.bounds = Bounds { min: 0, max: strings.count() as i64 - 1 };

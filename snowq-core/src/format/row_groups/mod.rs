@@ -97,7 +97,9 @@ pub(super) fn encode_in_order<S: Default + Send, C: Send>(
             let (mut values, mut scratch) = lock(&scratches).pop().unwrap_or_default();
             for (group, at, column) in std::iter::from_fn(|| lock(&waiting).next()) {
                 let _timer = ctx.timer(slot);
-                *column = Some(encode(at, values.read(group, at), &mut scratch));
+                let goes_on = ctx.check().map_err(io::Error::other);
+                *column =
+                    Some(goes_on.and_then(|()| encode(at, values.read(group, at), &mut scratch)));
             }
             lock(&scratches).push((values, scratch));
         };
@@ -105,6 +107,7 @@ pub(super) fn encode_in_order<S: Default + Send, C: Send>(
         ctx.share_after((ctx.threads() - 1).min(round.len() * schema.len()), &work, || {
             let mut timer = ctx.timer(slot);
             written = full.drain(..).try_for_each(|(rows, columns)| {
+                ctx.check().map_err(io::Error::other)?;
                 total += rows;
                 timer.count(rows, rows);
                 emit(rows, columns.into_iter().flatten().collect::<io::Result<_>>()?)

@@ -33,6 +33,7 @@ pub fn format_in_order(
     let (slot, tiles) = (ctx.register("Write"), Mutex::new(Vec::<Tile>::new()));
     let (mut filling, mut full) = (Vec::<Page>::new(), Vec::<Page>::new());
     loop {
+        ctx.check().map_err(io::Error::other)?;
         let round = std::iter::from_fn(|| jobs.next(syntax).transpose());
         let round: Vec<Job> = round
             .take(JOBS_PER_THREAD * ctx.threads())

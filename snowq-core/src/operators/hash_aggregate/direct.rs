@@ -184,10 +184,10 @@ pub(super) fn drain(
         .filter(|s| s.groups() > 0);
     let mut states = rest.next().unwrap_or_default();
     accumulator.grow(&mut states, slots);
-    rest.for_each(|later| merge_all(accumulator, &mut states, &later));
+    rest.try_for_each(|later| ctx.check().map(|()| merge_all(accumulator, &mut states, &later)))?;
     let lists = Vec::from_iter(workers.into_iter().map(|worker| worker.lists));
     lists.iter().try_for_each(|lists| lists::check_len(lists.len()))?;
-    states.quantiles = grouping.quantiles.find(ctx, &lists, slots);
+    states.quantiles = grouping.quantiles.find(ctx, &lists, slots)?;
     memory.set(states.size());
     let (grouping, states) = (Arc::clone(grouping), Arc::new(states));
     Ok(Box::new(DirectGroups { grouping, states, slots: 0..0, occupied: Buffer::new() }))

@@ -390,7 +390,7 @@ impl<K: Keys> Groups for PartitionedGroups<K> {
         runs.fold(morsel * span..(morsel + 1) * span, Folder { ctx, grouping, groups, counted })?;
         lists::check_len(groups.lists.len())?;
         let lists = std::slice::from_ref(&groups.lists);
-        groups.states.quantiles = grouping.quantiles.find(ctx, lists, groups.groups());
+        groups.states.quantiles = grouping.quantiles.find(ctx, lists, groups.groups())?;
         self.unread = 0..groups.groups();
         Ok(())
     }

@@ -17,6 +17,7 @@ use crate::data::{Buffer, Cell, Cells, Coding, Column, IntCell, each_cells, each
 use crate::exec::ExecutionContext;
 use crate::kernels::fold::quantile::{self, Ranks};
 use crate::kernels::{from_order_key, order_key, vectorize};
+use crate::stop::Stop;
 use crate::{Result, simd};
 
 /// The counts of this many cells stay near the core.
@@ -58,7 +59,12 @@ impl Quantiles {
 
     /// For each quantile, its value in each of the `groups`, whose rows are those of all the `parts`.
     /// A row of a later group is ignored.
-    pub fn find(&self, ctx: &ExecutionContext, parts: &[Lists], groups: usize) -> Vec<Buffer<f64>> {
+    pub fn find(
+        &self,
+        ctx: &ExecutionContext,
+        parts: &[Lists],
+        groups: usize,
+    ) -> Result<Vec<Buffer<f64>>> {
         let mut found = vec![Buffer::new(); self.wanted.len()];
         let parts = Vec::from_iter(parts.iter().filter(|part| part.len() > 0));
         for (list, expr) in self.lists.iter().enumerate() {
@@ -67,13 +73,14 @@ impl Quantiles {
             let fractions = Vec::from_iter(own.iter().map(|&at| self.wanted[at].1));
             let keys = Keys::of(&parts, list, expr.ty);
             let buckets = fit_buckets(&parts, list, keys, groups);
-            let search = Search { list, keys, groups, buckets, fractions };
-            let values = search.run(ctx, &parts);
+            let search =
+                Search { list, keys, groups, buckets, fractions, stop: ctx.stop().clone() };
+            let values = search.run(ctx, &parts)?;
             for (place, &at) in own.iter().enumerate() {
                 found[at].extend_with(groups, |group| values[group * own.len() + place]);
             }
         }
-        found
+        Ok(found)
     }
 }
 
@@ -144,6 +151,7 @@ struct Search {
     buckets: Buckets,
     /// In rising order.
     fractions: Vec<f64>,
+    stop: Stop,
 }
 
 /// The keys of one part's values in the wanted cells, sorted by group.
@@ -155,8 +163,8 @@ struct Candidates {
 
 impl Search {
     /// Each quantile of the first group, then of the next.
-    fn run(&self, ctx: &ExecutionContext, parts: &[&Lists]) -> Buffer<f64> {
-        let counts = ctx.map(parts.to_vec(), |part| self.count(part));
+    fn run(&self, ctx: &ExecutionContext, parts: &[&Lists]) -> Result<Buffer<f64>> {
+        let counts = ctx.try_map(parts.to_vec(), |part| self.count(part))?;
         let (is_wanted, ranks) = self.choose(&counts);
         let bits =
             |flags: &[bool]| flags.iter().rfold(0, |bits, &flag| bits << 1 | u32::from(flag));
@@ -164,15 +172,15 @@ impl Search {
         let gather = |(part, counts): (&&Lists, Buffer<u32>)| {
             self.gather(part, &counts, &is_wanted, &bitmap)
         };
-        let candidates = ctx.map(parts.iter().zip(counts).collect(), gather);
+        let candidates = ctx.try_map(parts.iter().zip(counts).collect(), gather)?;
 
         let total: usize = candidates.iter().map(|part| part.keys.len()).sum();
         let jobs = if parts.len() > 1 { total.div_ceil(JOB_VALUES) } else { 1 };
         let span = self.groups.div_ceil(jobs.max(1)).max(1);
         let mut values = Buffer::filled(ranks.len(), 0.0);
         let jobs = values.chunks_mut(span * self.fractions.len()).enumerate().collect();
-        ctx.map(jobs, |(job, values)| self.select(&candidates, &ranks, job * span, values));
-        values
+        ctx.try_map(jobs, |(job, values)| self.select(&candidates, &ranks, job * span, values))?;
+        Ok(values)
     }
 
     /// The cell past those of every group, which takes the nulls.
@@ -187,10 +195,11 @@ impl Search {
         &self,
         part: &Lists,
         mut visit: impl FnMut(Cells<'_>, &[u32], Option<Cells<'_>>),
-    ) {
+    ) -> Result<()> {
         let (mut decoded, mut cells) = (Column::default(), [0; BLOCK_ROWS]);
         let (buckets, spare) = (self.buckets.count as u32, self.spare_cell() as u32);
         for Block { column, rows, groups } in part.blocks(self.list) {
+            self.stop.check()?;
             let values = if self.keys == Keys::Doubles && !column.is_working_form() {
                 decoded.overwrite().decode_range(column, rows.clone(), None);
                 decoded.cells()
@@ -213,14 +222,15 @@ impl Search {
             }
             visit(values, cells, groups);
         }
+        Ok(())
     }
 
     /// The number of values of `part` in each cell.
-    fn count(&self, part: &Lists) -> Buffer<u32> {
+    fn count(&self, part: &Lists) -> Result<Buffer<u32>> {
         let mut counts = Buffer::filled(self.spare_cell() + 1, 0);
         let slots = &mut counts[..];
-        self.each_block(part, |_, cells, _| cells.iter().for_each(|&at| slots[at as usize] += 1));
-        counts
+        self.each_block(part, |_, cells, _| cells.iter().for_each(|&at| slots[at as usize] += 1))?;
+        Ok(counts)
     }
 
     fn cells_of(&self, group: usize) -> Range<usize> {
@@ -267,7 +277,7 @@ impl Search {
         counts: &[u32],
         is_wanted: &[bool],
         bitmap: &[u32],
-    ) -> Candidates {
+    ) -> Result<Candidates> {
         // While it is filled, each group's cursor is one place late, and so ends as the next's start.
         let (mut starts, mut total) = (Buffer::filled(1, 0), 0);
         starts.extend_with(self.groups, |group| {
@@ -276,7 +286,7 @@ impl Search {
             total += size;
             total - size
         });
-        let mut keys = Buffer::filled(total as usize, 0);
+        let mut keys = self.stop.filled(total as usize, 0)?;
         let (next, out) = (&mut starts[1..], &mut keys[..]);
         let (mut mask, mut hits) = (Buffer::new(), [0; BLOCK_ROWS + 64]);
         self.each_block(part, |values, cells, groups| {
@@ -289,18 +299,28 @@ impl Search {
                 out[*next as usize] = each_int!(values, v => v[row].wide(), v => order_key(v[row]));
                 *next += 1;
             }
-        });
-        Candidates { keys, starts }
+        })?;
+        Ok(Candidates { keys, starts })
     }
 
     /// Fills `values` with the quantiles of the groups from `first` on.
-    fn select(&self, candidates: &[Candidates], ranks: &[Ranks], first: usize, values: &mut [f64]) {
+    fn select(
+        &self,
+        candidates: &[Candidates],
+        ranks: &[Ranks],
+        first: usize,
+        values: &mut [f64],
+    ) -> Result<()> {
         let number = |key| self.keys.number(key);
         let (each, mut keys) = (self.fractions.len(), Buffer::new());
         for (group, values) in (first..).zip(values.chunks_mut(each)) {
             keys.clear();
+            if group % 64 == 0 {
+                self.stop.check()?;
+            }
             for Candidates { keys: all, starts } in candidates {
-                keys.extend_from_slice(&all[starts[group] as usize..starts[group + 1] as usize]);
+                self.stop
+                    .copy(&mut keys, &all[starts[group] as usize..starts[group + 1] as usize])?;
             }
             if keys.is_empty() {
                 continue;
@@ -308,13 +328,14 @@ impl Search {
             // No key before this place is above one after it.
             let mut settled = 0;
             for (value, ranks) in values.iter_mut().zip(&ranks[group * each..]) {
-                let (_, &mut lower, above) =
-                    keys[settled..].select_nth_unstable(ranks.lower - settled);
+                self.stop.select(&mut keys[settled..], ranks.lower - settled)?;
+                let (lower, above) = (keys[ranks.lower], &keys[ranks.lower + 1..]);
                 let upper = (ranks.upper > ranks.lower).then(|| above.iter().copied().min());
                 *value = ranks.interpolate(number(lower), number(upper.flatten().unwrap_or(lower)));
                 settled = ranks.lower;
             }
         }
+        Ok(())
     }
 }
 

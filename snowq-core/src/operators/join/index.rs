@@ -5,10 +5,12 @@ use std::hint::select_unpredictable;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::Result;
 use crate::data::{Buffer, Column};
 use crate::exec::ExecutionContext;
 use crate::keys::{ByteKeys, KeyLayout, Keys};
 use crate::simd::{self, prefetch, vectorize};
+use crate::stop::Stop;
 
 /// The id of a key that the build side does not have.
 pub(super) const NONE: u32 = u32::MAX;
@@ -40,24 +42,35 @@ pub(super) fn new(
     valid: &[u64],
     len: usize,
     budget: usize,
-) -> Indexed {
+) -> Result<Indexed> {
+    let stop = ctx.stop();
     match (layout.slots(), layout.bits()) {
         (Some(slots), _) if slots / 64 <= budget => {
-            Ranked::index(encoded(layout, columns, len), valid, slots)
+            Ranked::index(encoded(layout, columns, len, stop)?, valid, slots, stop)
         }
-        (_, Some(..=64)) => Hashed::<Buffer<i64>>::index(ctx, encoded(layout, columns, len), valid),
+        (_, Some(..=64)) => {
+            Hashed::<Buffer<i64>>::index(ctx, encoded(layout, columns, len, stop)?, valid)
+        }
         (_, Some(..=128)) => {
-            Hashed::<Buffer<u128>>::index(ctx, encoded(layout, columns, len), valid)
+            Hashed::<Buffer<u128>>::index(ctx, encoded(layout, columns, len, stop)?, valid)
         }
-        _ => Hashed::<ByteKeys>::index(ctx, encoded(layout, columns, len), valid),
+        _ => Hashed::<ByteKeys>::index(ctx, encoded(layout, columns, len, stop)?, valid),
     }
 }
 
-fn encoded<K: Keys>(layout: &KeyLayout, columns: &[&Column], len: usize) -> K {
+fn encoded<K: Keys>(layout: &KeyLayout, columns: &[&Column], len: usize, stop: &Stop) -> Result<K> {
+    let mut first = K::default();
+    first.encode(layout, columns, len.min(Stop::STEP));
+    if len <= Stop::STEP {
+        return Ok(first);
+    }
     let mut keys = K::default();
-
-    keys.encode(layout, columns, len);
-    keys
+    stop.in_steps(len, |rows| {
+        let parts = Vec::from_iter(columns.iter().map(|column| column.slice(rows.clone())));
+        keys.make_room(len - rows.start, &first);
+        keys.encode(layout, &Vec::from_iter(&parts), rows.len());
+    })?;
+    Ok(keys)
 }
 
 /// For keys in a small range: a bit for each, and a key's id is the number of set bits before it.
@@ -68,9 +81,12 @@ struct Ranked {
 }
 
 impl Ranked {
-    fn index(mut keys: Buffer<u32>, valid: &[u64], slots: usize) -> Indexed {
-        let mut words = Buffer::filled(slots / 32 + 2, 0u64);
-        simd::each_one(valid, |row| words[keys[row] as usize / 32] |= 1 << (keys[row] % 32));
+    fn index(mut keys: Buffer<u32>, valid: &[u64], slots: usize, stop: &Stop) -> Result<Indexed> {
+        let mut words = stop.filled(slots / 32 + 2, 0u64)?;
+        stop.in_steps(keys.len(), |rows| {
+            let (valid, keys) = (&valid[rows.start / 64..rows.end.div_ceil(64)], &keys[rows]);
+            simd::each_one(valid, |row| words[keys[row] as usize / 32] |= 1 << (keys[row] % 32));
+        })?;
         let count = vectorize(
             #[inline(always)]
             || {
@@ -82,9 +98,9 @@ impl Ranked {
             },
         );
         let index = Ranked { words: Arc::new(words) };
-        index.rank(&mut keys);
+        stop.in_steps(keys.len(), |rows| index.rank(&mut keys[rows]))?;
         clear_invalid(&mut keys, valid);
-        Indexed(Box::new(index), count as usize, keys)
+        Ok(Indexed(Box::new(index), count as usize, keys))
     }
 
     fn rank(&self, keys: &mut [u32]) {
@@ -172,16 +188,15 @@ fn each_hash<K: Keys, S>(
 }
 
 impl<K: Keys> Hashed<K> {
-    fn index(ctx: &ExecutionContext, keys: K, valid: &[u64]) -> Indexed {
+    fn index(ctx: &ExecutionContext, keys: K, valid: &[u64]) -> Result<Indexed> {
         let (len, hasher) = (keys.count(), foldhash::quality::RandomState::default());
         // A table that fits the cache anyway can afford to be emptier, and so to collide less.
-        let mut slots = Buffer::filled(
-            (2 * len).max((8 * len).min(1 << 15)).max(BUCKET).next_power_of_two(),
-            0u64,
-        );
-        let mut ids = Buffer::filled(len, NONE);
+        let mut slots = ctx
+            .stop()
+            .filled((2 * len).max((8 * len).min(1 << 15)).max(BUCKET).next_power_of_two(), 0u64)?;
+        let mut ids = ctx.stop().filled(len, NONE)?;
         let shared = slots.as_atomic();
-        ctx.map(ids.chunks_mut(JOB_ROWS).enumerate().collect(), |(job, ids)| {
+        ctx.try_map(ids.chunks_mut(JOB_ROWS).enumerate().collect(), |(job, ids)| {
             let start = job * JOB_ROWS;
             each_hash((&keys, start, ids.len()), &hasher, shared, |at, hash| {
                 let row = start + at;
@@ -189,9 +204,10 @@ impl<K: Keys> Hashed<K> {
                     ids[at] = insert(shared, &keys, row, hash);
                 }
             });
-        });
+            Ok(())
+        })?;
         let table = Arc::new(Table { keys, slots, hasher });
-        Indexed(Box::new(Hashed { table, probes: K::default() }), len, ids)
+        Ok(Indexed(Box::new(Hashed { table, probes: K::default() }), len, ids))
     }
 }
 

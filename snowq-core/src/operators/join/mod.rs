@@ -138,6 +138,8 @@ impl Join {
         let samples =
             [0, 1].map(|side| Sample::of(ctx, &*inputs[side], extents[side], &self.keys[side]));
         drop(timer);
+        // A sample that was cut short must not choose the sides.
+        ctx.check()?;
         let builds_left = samples[0].rows < samples[1].rows && !self.keeps_order;
         let (built, probed) = if builds_left { (0, 1) } else { (1, 0) };
         let width = inputs[0].schema().len();
@@ -199,7 +201,7 @@ impl Join {
                 &self.keys[probed],
                 &samples[probed].batch,
                 &mut probe,
-            );
+            )?;
         }
         drop(timer);
 

@@ -49,7 +49,7 @@ impl Side {
     pub fn add(&self, ctx: &ExecutionContext, piece: Piece) -> Result<()> {
         let batch = exec::contiguous(ctx, piece.table)?.as_batch();
         let mut hashes = Buffer::filled(batch.len(), 0);
-        self.keys.iter().for_each(|&key| self.mix(&batch.columns()[key], &mut hashes));
+        self.keys.iter().try_for_each(|&key| self.mix(ctx, &batch.columns()[key], &mut hashes))?;
         let (mut partitioner, mut scratch) = (Partitioner::new(PARTITIONS), Buffer::new());
         let (rows, starts) =
             partitioner.sort_by(batch.len(), |row| hashes[row] as usize % PARTITIONS);
@@ -67,9 +67,10 @@ impl Side {
     }
 
     /// Adds a key column to each row's hash, by its values, however they are stored.
-    fn mix(&self, column: &Column, hashes: &mut [u32]) {
+    fn mix(&self, ctx: &ExecutionContext, column: &Column, hashes: &mut [u32]) -> Result<()> {
         let mut part = Column::default();
         for (at, hashes) in hashes.chunks_mut(1024).enumerate() {
+            ctx.check()?;
             part.overwrite().decode_range(column, 1024 * at..1024 * at + hashes.len(), None);
             for (row, hash) in hashes.iter_mut().enumerate() {
                 let number = each_int!(part.cells(), v => v[row].wide(), v => order_key(v[row]));
@@ -81,6 +82,7 @@ impl Side {
                 } as u32;
             }
         }
+        Ok(())
     }
 
     fn into_parts(self) -> (Arc<Spool>, Vec<Vec<Block>>) {

@@ -7,6 +7,7 @@ use snowq_plan::Type;
 
 use super::build::Build;
 use super::probe::Probe;
+use crate::Result;
 use crate::data::{Batch, Bounds, Buffer, Column, Facts, Selection};
 use crate::eval::{Members, Restriction};
 use crate::exec::{ExecutionContext, Extent, Operator};
@@ -24,7 +25,7 @@ pub(super) fn restrict(
     keys: &[usize],
     sample: &Batch,
     probe: &mut Probe,
-) {
+) -> Result<()> {
     let share = |rows: usize| rows as f32 / sample.len() as f32;
     let matching = match sample.len() {
         0 => (4 * build.batch.len()) as f32 / extent.rows.max(1) as f32,
@@ -35,18 +36,19 @@ pub(super) fn restrict(
             continue;
         }
         let members = (matching < MOST_PASSING && key.ty() != Type::Double).then(|| {
-            let members = Members::of(key, facts.bounds, build.budget);
+            let members = Members::of(key, facts.bounds, build.budget, ctx.stop())?;
             if sample.is_empty() {
-                return (Arc::new(members), matching);
+                return Ok((Arc::new(members), matching));
             }
             let mut mask = Buffer::new();
             simd::fill(&mut mask, sample.len());
             members.apply(&sample.columns()[at], &mut mask);
-            (Arc::new(members), share(simd::count_ones(&mask)))
+            Result::<_>::Ok((Arc::new(members), share(simd::count_ones(&mask))))
         });
-        let members = members.filter(|(_, passing)| *passing < MOST_PASSING);
+        let members = members.transpose()?.filter(|(_, passing)| *passing < MOST_PASSING);
         input.restrict(ctx, Restriction { column, bounds: facts.bounds, members });
     }
+    Ok(())
 }
 
 /// What a restriction on the build side's `column` means for the probe side, whose key is `keys`.
@@ -68,10 +70,16 @@ pub(super) fn through(
     let (mut mask, mut passing, mut kept) =
         (Buffer::new(), Selection::default(), Column::default());
     simd::fill(&mut mask, values.len());
-    members.apply(values, &mut mask);
+    // A query that is to stop needs no restriction.
+    let test = |rows: std::ops::Range<usize>| {
+        members
+            .apply(&values.slice(rows.clone()), &mut mask[rows.start / 64..rows.end.div_ceil(64)])
+    };
+    build.stop.in_steps(values.len(), test).ok()?;
     passing.retain(&mask, values.len());
     passing.pack(key, kept.overwrite());
-    let members = Some((Arc::new(Members::of(&kept, facts.bounds, build.budget)), share));
+    let members = Members::of(&kept, facts.bounds, build.budget, &build.stop).ok()?;
+    let members = Some((Arc::new(members), share));
     Some(Restriction { column: probe_column, bounds: Bounds::of_column(&kept), members })
 }
 

@@ -52,7 +52,7 @@ pub(super) fn create(
         let table = gather.whole_or_spill(input, Some(&|ctx, piece| runs.add(ctx, piece)))?;
         let _timer = ctx.timer(slot);
         Ok(match table {
-            Some(table) => SourceOperator::opened(ranges::Sorted::new(ctx, table, &keys), slot),
+            Some(table) => SourceOperator::opened(ranges::Sorted::new(ctx, table, &keys)?, slot),
             None => SourceOperator::opened(runs.finish(ctx, schema, memory)?, slot),
         })
     }))

@@ -8,8 +8,10 @@ use std::cmp::Ordering;
 
 use snowq_plan::SortKey;
 
-use crate::data::{Batch, Bounds, Column, IntCell, each_int};
+use crate::Result;
+use crate::data::{Batch, Bounds, Buffer, Column, IntCell, each_int};
 use crate::kernels::order_key;
+use crate::stop::Stop;
 
 #[derive(Clone, Copy)]
 enum Digits {
@@ -36,13 +38,15 @@ pub(in crate::operators) struct Order {
     row_bits: u32,
     /// The bits before any text's prefix.
     exact_bits: u32,
+    stop: Stop,
 }
 
 impl Order {
     /// The order of `batch`, which has every row selected and fewer than 2^32 of them.
-    pub fn new(batch: &Batch, keys: &[SortKey]) -> Order {
+    pub fn new(batch: &Batch, keys: &[SortKey], stop: &Stop) -> Result<Order> {
         let (mut parts, mut inexact) = (Vec::new(), Vec::new());
         for &SortKey { column, descending } in keys {
+            stop.check()?;
             let column = &batch.columns()[column];
             let mut add = |digits, bits| {
                 parts.push(Part { column: column.clone(), descending, digits, bits })
@@ -55,15 +59,15 @@ impl Order {
                 }
                 if let Some(strings) = text {
                     let code = |row: usize| each_int!(column.cells(), codes => codes[row].wide());
-                    let rows = (0..column.len()).filter(|&row| !column.is_null(row));
-                    add(
-                        Digits::Prefix(shared_prefix(
-                            rows.map(|row| strings.get(code(row)).as_bytes()),
-                        )),
-                        64,
-                    );
+                    let text =
+                        |row| (!column.is_null(row)).then(|| strings.get(code(row)).as_bytes());
+                    add(Digits::Prefix(shared_prefix(column.len(), text, stop)?), 64);
                 } else {
-                    let bounds = each_int!(column.cells(), v => Bounds::of(v, column.nulls()), _v => Bounds::of_column(column));
+                    let bounds = Bounds::in_steps(
+                        column,
+                        stop,
+                        |part| each_int!(part.cells(), v => Bounds::of(v, part.nulls()), _v => Bounds::of_column(part)),
+                    )?;
                     add(Digits::Number(bounds), u64::BITS - bounds.span().leading_zeros());
                 }
             }
@@ -76,7 +80,8 @@ impl Order {
             .filter(|part| !matches!(part.digits, Digits::Prefix(_)))
             .map(|part| part.bits)
             .sum();
-        Order { parts, inexact, row_bits: usize::BITS - batch.len().leading_zeros(), exact_bits }
+        let row_bits = usize::BITS - batch.len().leading_zeros();
+        Ok(Order { parts, inexact, row_bits, exact_bits, stop: stop.clone() })
     }
 
     /// The row of a word.
@@ -86,12 +91,22 @@ impl Order {
     }
 
     /// The first `limit` rows in order, of `len`.
-    pub fn first_rows(&self, len: usize, limit: usize) -> Vec<u32> {
-        let mut words = Vec::from_iter(0..len as u64);
-        self.fill(&mut words, 0);
-        words.sort_unstable();
-        self.settle_ties(&mut words, 0);
-        words.iter().take(limit).map(|&word| self.row(word)).collect()
+    pub fn first_rows(&self, len: usize, limit: usize) -> Result<Buffer<u32>> {
+        let (mut words, mut rows) = (Buffer::new(), Buffer::new());
+        self.stop.extend(&mut words, len, |row| row as u64)?;
+        self.sort_from(&mut words, 0)?;
+        self.stop.extend(&mut rows, len.min(limit), |at| self.row(words[at]))?;
+        Ok(rows)
+    }
+
+    /// Sorts the rows of `words` by their bits from `first` on.
+    fn sort_from(&self, words: &mut [u64], first: u32) -> Result<()> {
+        self.stop.in_steps(words.len(), |step| {
+            words[step.clone()].iter_mut().for_each(|word| *word = self.row(*word).into());
+            self.fill(&mut words[step], first);
+        })?;
+        self.stop.sort(words)?;
+        self.settle_ties(words, first)
     }
 
     /// Puts the bits from `first` on into `words`, which are just row numbers.
@@ -110,47 +125,59 @@ impl Order {
     }
 
     /// Finishes the order of `words`, which are sorted and hold the bits from `first` on.
-    pub fn settle_ties(&self, words: &mut [u64], first: u32) {
+    pub fn settle_ties(&self, words: &mut [u64], first: u32) -> Result<()> {
         let next = first + 64 - self.row_bits;
         if next >= self.exact_bits && self.inexact.is_empty() {
-            return;
+            return Ok(());
         }
+        let mut unchecked = 0;
         for tied in
             words.chunk_by_mut(|a, b| (a ^ b) >> self.row_bits == 0).filter(|tied| tied.len() > 1)
         {
+            unchecked += tied.len();
+            if unchecked >= Stop::STEP / 4 {
+                unchecked = 0;
+                self.stop.check()?;
+            }
             if next < self.exact_bits {
-                tied.iter_mut().for_each(|word| *word = self.row(*word).into());
-                self.fill(tied, next);
-                tied.sort_unstable();
-                self.settle_ties(tied, next);
+                self.sort_from(tied, next)?;
             } else {
-                self.sort_by_text(tied);
+                self.sort_by_text(tied)?;
             }
         }
+        Ok(())
     }
 
     /// Sorts words that tie on every exact key. Each row's text is fetched once, and most
     /// comparisons need only its first bytes past those that all of them share.
-    fn sort_by_text(&self, words: &mut [u64]) {
-        let (column, descending) = &self.inexact[0];
+    fn sort_by_text(&self, words: &mut [u64]) -> Result<()> {
+        let ((column, descending), stop) = (&self.inexact[0], &self.stop);
         let Some(strings) =
             column.strings().filter(|_| !column.is_null(self.row(words[0]) as usize))
         else {
-            return words.sort_by(|&a, &b| self.compare(self.row(a), self.row(b)));
+            return stop
+                .sort_by(words, &|&a, &b| self.compare(self.row(a), self.row(b)).then(a.cmp(&b)));
         };
-        let mut rows = each_int!(column.cells(), codes => {
-            Vec::from_iter(words.iter().map(|&word| (0, &[][..], self.row(word), codes[self.row(word) as usize].wide())))
-        });
-        rows.iter_mut().for_each(|row| row.1 = strings.get(row.3).as_bytes());
-        rows.iter().for_each(|row| crate::simd::prefetch(row.1, 0));
-        let shared = shared_prefix(rows.iter().map(|row| row.1));
-        rows.iter_mut().for_each(|row| row.0 = u128::from_be_bytes(leading(&row.1[shared..])));
-        rows.sort_unstable_by(|a, b| {
+        let mut rows = Vec::with_capacity(words.len());
+        stop.in_steps(words.len(), |step| {
+            each_int!(column.cells(), codes => rows.extend(words[step.clone()].iter().map(|&word| {
+                (0, &[][..], self.row(word), codes[self.row(word) as usize].wide())
+            })));
+            rows[step.clone()].iter_mut().for_each(|row| row.1 = strings.get(row.3).as_bytes());
+            rows[step].iter().for_each(|row| crate::simd::prefetch(row.1, 0));
+        })?;
+        let shared = shared_prefix(rows.len(), |at| Some(rows[at].1), stop)?;
+        stop.in_steps(rows.len(), |step| {
+            rows[step]
+                .iter_mut()
+                .for_each(|row| row.0 = u128::from_be_bytes(leading(&row.1[shared..])))
+        })?;
+        stop.sort_by(&mut rows, &|a, b| {
             let by_text = a.0.cmp(&b.0).then_with(|| a.1.cmp(b.1));
             let by_text = if *descending { by_text.reverse() } else { by_text };
             by_text.then_with(|| self.compare(a.2, b.2)).then(a.2.cmp(&b.2))
-        });
-        words.iter_mut().zip(rows).for_each(|(word, row)| *word = row.2.into());
+        })?;
+        stop.in_steps(rows.len(), |step| step.for_each(|at| words[at] = rows[at].2.into()))
     }
 
     fn compare(&self, a: u32, b: u32) -> Ordering {
@@ -214,11 +241,18 @@ pub(in crate::operators) fn leading<const N: usize>(text: &[u8]) -> [u8; N] {
         .unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)))
 }
 
-/// The number of bytes that all `texts` start with.
-fn shared_prefix<'a>(mut texts: impl Iterator<Item = &'a [u8]>) -> usize {
-    let mut shared = texts.next().unwrap_or_default();
-    while let Some(text) = texts.next().filter(|_| !shared.is_empty()) {
-        shared = &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()];
-    }
-    shared.len()
+/// The number of bytes that the `text` of all of `0..len` starts with, where they have any.
+fn shared_prefix<'a>(
+    len: usize,
+    text: impl Fn(usize) -> Option<&'a [u8]>,
+    stop: &Stop,
+) -> Result<usize> {
+    let mut shared = (0..len).find_map(&text).unwrap_or_default();
+    stop.all(len, |step| {
+        step.filter_map(&text).all(|text| {
+            shared = &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()];
+            !shared.is_empty()
+        })
+    })?;
+    Ok(shared.len())
 }

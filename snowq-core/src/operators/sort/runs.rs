@@ -60,7 +60,7 @@ impl Runs {
             numbers.append(&same.into(), None);
         }
         let table = exec::contiguous(ctx, table)?;
-        let order = row_order(ctx, &table, &self.keys[..self.keys.len() - 1]);
+        let order = row_order(ctx, &table, &self.keys[..self.keys.len() - 1])?;
         let columns = [table.as_batch().columns(), &[numbers.finish()]].concat();
         let (mut run, size) = (self.new_run(), table.cell_bytes() / BLOCKS_IN_RUN);
         self.write(ctx, &Batch::unchecked(table.len(), columns), &order, size, &mut run)?;
@@ -114,7 +114,7 @@ impl Runs {
             let most_runs = (room / 2 / block_size.max(1)).clamp(2, BLOCKS_IN_RUN / 2);
             let size = room.min(MORSEL_SIZE.max(8 * block_size * runs.len().min(most_runs)));
             if runs.len() <= most_runs {
-                let order = Arc::new(Order::new(ctx, &self, &runs, size));
+                let order = Arc::new(Order::new(ctx, &self, &runs, size)?);
                 memory.resize(order.size() + ctx.threads().min(order.cuts.len()) * 2 * size)?;
                 return Ok(Merged {
                     runs: Arc::new(self),
@@ -126,7 +126,7 @@ impl Runs {
             // One block of every run is too much for a morsel, so neighbours become longer runs first.
             let joined = ctx.map(runs.chunks(most_runs).collect(), |runs| {
                 let ctx = &ctx.alone();
-                let (order, mut run) = (Order::new(ctx, &self, runs, size), self.new_run());
+                let (order, mut run) = (Order::new(ctx, &self, runs, size)?, self.new_run());
                 for morsel in 0..order.morsels() {
                     let Sorted { batch, rows, unread } = order.sort(ctx, &self, morsel)?;
                     self.write(ctx, &batch, &rows[unread], block_size, &mut run)?;
@@ -159,7 +159,7 @@ struct Sorted {
 
 impl Order {
     /// The order of `runs`, cut into morsels of about `size` bytes.
-    fn new(ctx: &ExecutionContext, all: &Runs, runs: &[Run], size: usize) -> Order {
+    fn new(ctx: &ExecutionContext, all: &Runs, runs: &[Run], size: usize) -> Result<Order> {
         let blocks = Vec::from_iter(runs.iter().flat_map(|run| run.blocks.iter().cloned()));
         let mut starts = vec![0];
         runs.iter().for_each(|run| starts.push(starts[starts.len() - 1] + run.blocks.len()));
@@ -171,7 +171,7 @@ impl Order {
         );
         let (mut ranks, mut cuts, mut filled) = (vec![0; blocks.len()], Vec::new(), size);
         for (&block, rank) in
-            row_order(ctx, &DynTable::of_batch(schema, firsts), &keys).iter().zip(0..)
+            row_order(ctx, &DynTable::of_batch(schema, firsts), &keys)?.iter().zip(0..)
         {
             if filled >= size {
                 cuts.push(rank);
@@ -181,7 +181,7 @@ impl Order {
             filled += blocks[block as usize].size();
         }
         cuts.push(blocks.len() as u32);
-        Order { blocks, starts, ranks, cuts }
+        Ok(Order { blocks, starts, ranks, cuts })
     }
 
     fn morsels(&self) -> usize {
@@ -217,8 +217,11 @@ impl Order {
             held += read.len() as u32;
         }
         let batch = Batch::unchecked(len, columns.into_iter().map(ColumnBuilder::finish).collect());
-        let rows =
-            row_order(ctx, &DynTable::of_batch(all.spool.schema.clone(), batch.clone()), &all.keys);
+        let rows = row_order(
+            ctx,
+            &DynTable::of_batch(all.spool.schema.clone(), batch.clone()),
+            &all.keys,
+        )?;
         let place = |end: Option<u32>| end.and_then(|end| rows.iter().position(|&row| row == end));
         let [start, stop] = ends.map(|end| place(end).unwrap_or(len));
         Ok(Sorted { batch, rows, unread: start..stop })

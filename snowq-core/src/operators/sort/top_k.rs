@@ -13,6 +13,7 @@ use crate::data::{Array, Batch, Bounds, Buffer, Column, DynTable, Facts};
 use crate::eval::interval::IntervalTest;
 use crate::exec::{ExecutionContext, Operator, Pipeline, Reservation, Share, Slot};
 use crate::simd;
+use crate::stop::Stop;
 
 /// The input's columns, then each row's place in the input, which settles ties.
 struct Candidates(Vec<Column>);
@@ -27,15 +28,12 @@ impl Candidates {
         self.0.last().map_or(0, Column::len)
     }
 
-    fn keep_best(&mut self, keys: &[SortKey], top: usize) {
+    fn keep_best(&mut self, keys: &[SortKey], top: usize, stop: &Stop) -> Result<()> {
         let all = Batch::unchecked(self.len(), std::mem::take(&mut self.0));
-        let best = Order::new(&all, keys).first_rows(all.len(), top);
-        let keep = |column: &Column| {
-            let mut kept = Array::new(column.ty());
-            kept.append_copy(column, Some(&best));
-            kept.into()
-        };
-        self.0 = all.columns().iter().map(keep).collect();
+        let best = Order::new(&all, keys, stop)?.first_rows(all.len(), top)?;
+        self.0 =
+            all.columns().iter().map(|column| column.copied(&best, stop)).collect::<Result<_>>()?;
+        Ok(())
     }
 }
 
@@ -117,7 +115,7 @@ pub(super) fn select(
                 memory.update(counted, 2 * candidates.0.iter().map(Column::size).sum::<usize>());
                 memory.check()?;
                 if candidates.len() >= (2 * top).max(512) {
-                    candidates.keep_best(&keys, top);
+                    candidates.keep_best(&keys, top, ctx.stop())?;
                     let last = Bounds::of_column(&candidates.0[first.column].slice(top - 1..top));
                     if has_order_keys && !last.is_empty() {
                         cut_off.fetch_min(last.min ^ flip, Relaxed);
@@ -132,10 +130,11 @@ pub(super) fn select(
     let mut all = Candidates::new(&schema);
     for (candidates, ..) in workers.iter().filter(|worker| worker.0.len() > 0) {
         for (own, column) in all.0.iter_mut().zip(&candidates.0) {
+            ctx.check()?;
             own.overwrite().append(column, column.len(), None, 0);
         }
     }
-    all.keep_best(&keys, top);
+    all.keep_best(&keys, top, ctx.stop())?;
     let len = all.0.pop().map_or(0, |places| places.len());
     let facts = (0..schema.len()).map(|at| pipeline.root().facts(at));
     let columns =

@@ -19,13 +19,14 @@ use snowq_plan::{Expr, Node, Plan, Schema, Type, Value};
 use self::frame::Frame;
 use self::partitions::Partitions;
 use super::scan;
-use crate::data::{Array, Batch, Buffer, Column, ColumnBuilder, DynTable, Facts, Storage};
+use crate::data::{Array, Batch, Buffer, Column, DynTable, Facts};
 use crate::eval::Binder;
 use crate::exec::{
     BoxedOperator, Cost, Deferred, ExecutionContext, Extent, Gather, MorselReader, Slot,
     SourceOperator,
 };
 use crate::registry::BuildContext;
+use crate::stop::Stop;
 use crate::{Error, Result};
 
 const MORSEL_ROWS: usize = 1 << 15;
@@ -52,18 +53,18 @@ pub(super) fn create(
         };
         let _timer = ctx.timer(slot);
         let batch = table.as_batch();
-        let partitions = Partitions::new(ctx, &table, &window);
+        let partitions = Partitions::new(ctx, &table, &window)?;
         let compute = |function| compute(ctx, &table, &partitions, &window, function);
         let results = window.functions.iter().map(compute).collect::<Result<Vec<_>>>()?;
         let Some((rank, count)) = top else {
-            let places = partitions.places(ctx);
+            let places = partitions.places(ctx)?;
             let rows = Arc::new(Rows { schema, table, batch, results, places });
             return Ok(SourceOperator::opened(Reader { rows, unread: 0..0 }, slot));
         };
         let bounded = WindowFunction::Rank(rank);
         let known = window.functions.iter().position(|function| *function == bounded);
         let ranks = known.map_or_else(|| compute(&bounded), |at| Ok(results[at].clone()))?;
-        let table = top::winners(schema, &batch, &partitions, &results, &ranks, count);
+        let table = top::winners(schema, &batch, &partitions, &results, &ranks, count, ctx.stop())?;
         let columns = Vec::from_iter(0..table.schema().len());
         Ok(scan::of_table(table, &columns, slot))
     }))
@@ -90,64 +91,77 @@ fn compute(
     window: &Window,
     function: &WindowFunction,
 ) -> Result<Column> {
-    let batch = &table.as_batch();
+    let (batch, stop) = (&table.as_batch(), ctx.stop());
     let pieces = match function {
         _ if table.is_empty() => Vec::new(),
         WindowFunction::Rank(rank) => {
             let keys = Vec::from_iter(window.order.iter().map(|key| &batch.columns()[key.column]));
-            ctx.map(partitions.whole_tasks(), |task| ranks(partitions, &keys, *rank, task))
+            ctx.try_map(partitions.whole_tasks(), |task| {
+                ranks(partitions, &keys, *rank, task, stop)
+            })?
         }
         WindowFunction::Shift { value, rows, is_lead } => {
             let rows = if *is_lead { whole(rows)? } else { whole(rows)?.saturating_neg() };
             let frame = Frame::new([Some(rows); 2], partitions);
             let values = read(batch, value);
-            ctx.map(frame.tasks(), |task| shifted(partitions, values, &frame, task))
+            let tasks = partitions::cut(table.len(), partitions::TASK_ROWS);
+            ctx.try_map(tasks, |task| Ok(shifted(partitions, values, &frame, task)))?
         }
         WindowFunction::Framed { aggregate, is_distinct, frame: [first, last] } => {
             let bounds =
                 [first.as_ref().map(whole).transpose()?, last.as_ref().map(whole).transpose()?];
             let frame = Frame::new(bounds, partitions);
-            let pieces = match ranked::Measure::of(aggregate, *is_distinct)? {
+            match ranked::Measure::of(aggregate, *is_distinct)? {
                 Some(measure) => {
-                    ctx.map(frame.tasks(), |task| Ok(vec![measure.slide(batch, &frame, task)]))
+                    ctx.try_map(frame.tasks(), |task| measure.slide(batch, &frame, task, stop))?
                 }
                 None => {
                     let is_never_empty = !function.is_nullable();
                     let folds = sliding::Folds::new(aggregate, is_never_empty, table);
-                    ctx.map(frame.tasks(), |task| folds.slide(batch, &frame, task))
+                    ctx.try_map(frame.tasks(), |task| folds.slide(batch, &frame, task, stop))?
+                        .concat()
                 }
-            };
-            pieces.into_iter().collect::<Result<Vec<_>>>()?.concat()
+            }
         }
     };
     if pieces.is_empty() {
         return Ok(Array::new(function.ty()).into());
     }
-    let mut all = ColumnBuilder::new(function.ty(), Storage::AsGiven, table.len());
-    pieces.into_iter().for_each(|piece| all.append(&piece, None));
-    Ok(all.finish())
+    Column::joined(function.ty(), table.len(), pieces, stop)
 }
 
 /// The ranks of `task`, which is whole partitions, ordered by `keys`.
-fn ranks(partitions: &Partitions, keys: &[&Column], rank: Rank, task: Range<usize>) -> Column {
+fn ranks(
+    partitions: &Partitions,
+    keys: &[&Column],
+    rank: Rank,
+    task: Range<usize>,
+    stop: &Stop,
+) -> Result<Column> {
     let keys = if rank == Rank::RowNumber { &[] } else { keys };
-    let changes = partitions::changes(keys, partitions.rows(), task.clone());
-    let mut ranks = Array::default();
+    let (mut ranks, mut place) = (Array::default(), 0);
     let places = &mut ranks.reset::<i64>(Type::Int64).values;
     places.reserve(task.len());
-    for partition in partitions.within(task.clone()) {
-        let (changes, mut place) = (&changes[partition.start - task.start..], 0);
-        places.extend_with(partition.len(), |at| {
-            let (is_new, number) = (changes[at] != 0 || at == 0, at as i64 + 1);
-            place = match rank {
-                Rank::RowNumber => number,
-                Rank::Gapped => std::hint::select_unpredictable(is_new, number, place),
-                Rank::Dense => place + i64::from(is_new),
-            };
-            place
-        });
+    for step in stop.steps(task) {
+        let step = step?;
+        let changes = partitions::changes(keys, partitions.rows(), step.clone());
+        for partition in partitions.within(step.clone()) {
+            let start = partition.start.max(step.start);
+            let (changes, before) = (&changes[start - step.start..], start - partition.start);
+            place = if before == 0 { 0 } else { place };
+            places.extend_with(partition.end.min(step.end) - start, |at| {
+                let (is_new, number) =
+                    (changes[at] != 0 || before + at == 0, (before + at) as i64 + 1);
+                place = match rank {
+                    Rank::RowNumber => number,
+                    Rank::Gapped => std::hint::select_unpredictable(is_new, number, place),
+                    Rank::Dense => place + i64::from(is_new),
+                };
+                place
+            });
+        }
     }
-    ranks.into()
+    Ok(ranks.into())
 }
 
 /// For each position of `task`, the value in the one row of its frame.

@@ -6,11 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use snowq_plan::SortKey;
 use snowq_plan::window::Window;
 
+use crate::Result;
 use crate::data::{Buffer, Column, DynTable, IntCell, each_int};
 use crate::exec::ExecutionContext;
 use crate::kernels::order_key;
 use crate::operators::sort;
 use crate::simd::prefetch;
+use crate::stop::Stop;
 
 /// The positions that are worth handing to a thread.
 pub(super) const TASK_ROWS: usize = 1 << 15;
@@ -19,27 +21,32 @@ pub(super) struct Partitions {
     /// The row at each position.
     rows: Buffer<u32>,
     /// The first position of each partition, then the number of rows.
-    starts: Vec<u32>,
+    starts: Buffer<u32>,
     /// Whether each row is at the position of its number.
     is_in_order: bool,
 }
 
 impl Partitions {
     /// The partitions of `table`, which has at most one block.
-    pub fn new(ctx: &ExecutionContext, table: &DynTable, window: &Window) -> Partitions {
+    pub fn new(ctx: &ExecutionContext, table: &DynTable, window: &Window) -> Result<Partitions> {
         let keys = window.partition.iter().map(|&column| SortKey { column, descending: false });
-        let rows = sort::row_order(ctx, table, &Vec::from_iter(keys.chain(window.order.clone())));
+        let rows = sort::row_order(ctx, table, &Vec::from_iter(keys.chain(window.order.clone())))?;
         let batch = table.as_batch();
         let keys = Vec::from_iter(window.partition.iter().map(|&at| &batch.columns()[at]));
         let tasks = if keys.is_empty() { Vec::new() } else { cut(rows.len(), TASK_ROWS) };
-        let later = ctx.map(tasks, |task| {
+        let later = ctx.try_map(tasks, |task| {
             let changes = changes(&keys, &rows, task.clone());
-            Vec::from_iter(
+            Ok(Vec::from_iter(
                 task.zip(&*changes).filter(|(_, new)| **new != 0).map(|(at, _)| at as u32),
-            )
-        });
-        let starts = [&[0][..], &later.concat(), &[rows.len() as u32]].concat();
-        Partitions { is_in_order: rows.is_sorted(), rows, starts }
+            ))
+        })?;
+        let mut starts = Buffer::filled(1, 0);
+        starts.reserve(later.iter().map(Vec::len).sum::<usize>() + 1);
+        later
+            .into_iter()
+            .try_for_each(|later| ctx.check().map(|()| starts.extend_from_slice(&later)))?;
+        starts.push(rows.len() as u32);
+        Ok(Partitions { is_in_order: rows.is_sorted(), rows, starts })
     }
 
     pub fn rows(&self) -> &[u32] {
@@ -54,20 +61,29 @@ impl Partitions {
         }
     }
 
-    /// The position of each row, unless that is its number.
-    pub fn places(self, ctx: &ExecutionContext) -> Option<Buffer<u32>> {
-        if self.is_in_order {
-            return None;
+    /// As [`fetch`](Self::fetch), for any number of positions.
+    pub fn fetched(&self, column: &Column, positions: Range<usize>, stop: &Stop) -> Result<Column> {
+        match self.is_in_order {
+            true => Ok(column.slice(positions)),
+            false => column.gathered(&self.rows[positions], stop),
         }
-        let mut places = Buffer::filled(self.rows.len(), 0u32);
+    }
+
+    /// The position of each row, unless that is its number.
+    pub fn places(self, ctx: &ExecutionContext) -> Result<Option<Buffer<u32>>> {
+        if self.is_in_order {
+            return Ok(None);
+        }
+        let mut places = ctx.stop().filled(self.rows.len(), 0u32)?;
         let shared = places.as_atomic();
-        ctx.map(cut(self.rows.len(), TASK_ROWS), |task| {
+        ctx.try_map(cut(self.rows.len(), TASK_ROWS), |task| {
             for at in task {
                 self.rows.get(at + 32).inspect(|&&ahead| prefetch(shared, ahead as usize));
                 shared[self.rows[at] as usize].store(at as u32, Relaxed);
             }
-        });
-        Some(places)
+            Ok(())
+        })?;
+        Ok(Some(places))
     }
 
     /// Each partition, whole, that has one of `positions`.

@@ -10,7 +10,8 @@ use snowq_plan::{Aggregate, AggregateFunction, Expr, SortKey, Type};
 use super::frame::Frame;
 use super::partitions::changes;
 use crate::Result;
-use crate::data::{Array, Batch, Column, IntCell, each_int};
+use crate::data::{Array, Batch, Buffer, Column, IntCell, each_int};
+use crate::stop::Stop;
 
 use crate::kernels::fold::quantile;
 use crate::operators::sort::Order;
@@ -34,33 +35,54 @@ impl<'a> Measure<'a> {
     }
 
     /// The measure of each frame of `task`.
-    pub fn slide(&self, batch: &Batch, frame: &Frame<'_>, task: Range<usize>) -> Column {
+    pub fn slide(
+        &self,
+        batch: &Batch,
+        frame: &Frame<'_>,
+        task: Range<usize>,
+        stop: &Stop,
+    ) -> Result<Column> {
         let span = frame.span(task.clone());
-        let values = &mut Column::default();
-        frame.partitions.fetch(super::read(batch, self.value), span.clone(), values);
-        let batch = Batch::unchecked(span.len(), vec![values.clone()]);
+        let (len, column) = (span.len(), super::read(batch, self.value));
+        let values = &frame.partitions.fetched(column, span, stop)?;
+        let batch = Batch::unchecked(len, vec![values.clone()]);
         let key = SortKey { column: 0, descending: false };
-        let sorted = Order::new(&batch, &[key]).first_rows(span.len(), span.len());
-        let mut places = vec![0; span.len()];
+        let sorted = Order::new(&batch, &[key], stop)?.first_rows(len, len)?;
+        let mut places = stop.filled(len, 0)?;
         let mut result = Array::default();
         let Some(share) = self.quantile else {
             // Equal values share a place.
-            let (changes, mut place) = (changes(&[values], &sorted, 0..span.len()), 0);
-            for (&row, &change) in sorted.iter().zip(changes.iter()) {
-                place += u32::from(change);
-                places[row as usize] = place;
-            }
+            let mut place = 0;
+            stop.in_steps(len, |step| {
+                for (&row, &change) in
+                    sorted[step.clone()].iter().zip(&*changes(&[values], &sorted, step))
+                {
+                    place += u32::from(change);
+                    places[row as usize] = place;
+                }
+            })?;
             let counts = &mut result.reset::<i64>(Type::Int64).values;
-            let set = Counts { of_place: vec![0; span.len()], distinct: 0 };
-            sweep(frame, task, values, &places, set, |set| counts.push(set.distinct));
-            return result.into();
+            counts.reserve(task.len());
+            let set = Counts { of_place: stop.filled(len, 0)?, distinct: 0 };
+            sweep(frame, task, values, &places, set, stop, |set| counts.push(set.distinct))?;
+            return Ok(result.into());
         };
-        (0..).zip(&sorted).for_each(|(place, &row)| places[row as usize] = place);
-        let mut numbers = Column::default();
-        numbers.overwrite().decode(values, Some(&sorted));
-        let number = |at: usize| each_int!(numbers.cells(), v => v[at].wide() as f64, v => v[at]);
+        let mut numbers = Buffer::<f64>::new();
+        numbers.reserve(len);
+        let mut part = Column::default();
+        stop.in_steps(len, |step| {
+            step.clone().for_each(|place| places[sorted[place] as usize] = place as u32);
+            part.overwrite().decode(values, Some(&sorted[step]));
+            each_int!(
+                part.cells(),
+                values => numbers.extend_mapped(values, None, |value| value.wide() as f64),
+                values => numbers.extend_from_slice(values)
+            );
+        })?;
+        let number = |at: usize| numbers[at];
         let quantiles = result.reset::<f64>(Type::Double);
-        sweep(frame, task, values, &places, Tree::new(span.len()), |set| {
+        quantiles.values.reserve(task.len());
+        sweep(frame, task, values, &places, Tree::new(len), stop, |set| {
             quantiles.push((set.len > 0).then(|| {
                 let ranks = quantile::Ranks::new(set.len, share);
                 let lower = number(set.nth(ranks.lower));
@@ -70,8 +92,8 @@ impl<'a> Measure<'a> {
                     if is_between { number(set.nth(ranks.upper)) } else { lower },
                 )
             }));
-        });
-        result.into()
+        })?;
+        Ok(result.into())
     }
 }
 
@@ -88,23 +110,38 @@ fn sweep<S: Set>(
     values: &Column,
     places: &[u32],
     mut set: S,
+    stop: &Stop,
     mut visit: impl FnMut(&S),
-) {
+) -> Result<()> {
     let (first, nulls, mut held) = (frame.span(task.clone()).start, values.nulls(), 0..0);
-    frame.each(task, |_, rows| {
-        let rows = rows.start - first..rows.end - first;
-        for (moved, change) in [(held.end..rows.end, 1), (held.start..rows.start, -1)] {
-            for at in moved.filter(|&at| nulls.is_none_or(|nulls| nulls[at] == 0)) {
-                set.change(places[at] as usize, change);
+    let mut outcome = Ok(());
+    for positions in stop.steps(task) {
+        frame.each(positions?, |_, rows| {
+            let rows = rows.start - first..rows.end - first;
+            for (moved, change) in [(held.end..rows.end, 1), (held.start..rows.start, -1)] {
+                let mut apply = |moved: Range<usize>| {
+                    for at in moved.filter(|&at| nulls.is_none_or(|nulls| nulls[at] == 0)) {
+                        set.change(places[at] as usize, change);
+                    }
+                };
+                match moved.len() {
+                    _ if outcome.is_err() => return,
+                    ..Stop::STEP => apply(moved),
+                    // The first frame of a partition can hold all of it.
+                    _ => outcome = stop.steps(moved).try_for_each(|step| step.map(&mut apply)),
+                }
             }
-        }
-        held = rows;
-        visit(&set);
-    });
+            held = rows;
+            if outcome.is_ok() {
+                visit(&set);
+            }
+        });
+    }
+    outcome
 }
 
 struct Counts {
-    of_place: Vec<u32>,
+    of_place: Buffer<u32>,
     distinct: i64,
 }
 

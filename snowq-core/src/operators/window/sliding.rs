@@ -15,6 +15,7 @@ use crate::data::{Batch, Buffer, Column, DynTable};
 use crate::eval::{Binder, Program};
 use crate::kernels::{FusedKernels, Operands, States};
 use crate::operators::hash_aggregate::Accumulator;
+use crate::stop::Stop;
 
 /// The positions whose states are worked on at once, unless frames are wider.
 const PIECE_ROWS: usize = 1 << 11;
@@ -30,6 +31,7 @@ pub(super) struct Folds {
 /// One worker's memory.
 struct Slider<'a> {
     folds: &'a Folds,
+    stop: &'a Stop,
     program: Program,
     input: Batch,
     zeros: Buffer<u8>,
@@ -63,21 +65,45 @@ impl Folds {
         batch: &Batch,
         frame: &Frame<'_>,
         task: Range<usize>,
+        stop: &Stop,
     ) -> Result<Vec<Column>> {
         let (input, zeros, counting, prefixes, suffixes, results) = Default::default();
         let program = self.program.clone();
-        let mut slider =
-            Slider { folds: self, program, input, zeros, counting, prefixes, suffixes, results };
+        let mut slider = Slider {
+            folds: self,
+            stop,
+            program,
+            input,
+            zeros,
+            counting,
+            prefixes,
+            suffixes,
+            results,
+        };
         let size = PIECE_ROWS.max(if frame.is_cumulative { 0 } else { 2 * frame.width() });
-        let (mut pieces, mut done) = (Vec::new(), task.start);
-        for start in task.clone().step_by(size) {
-            let piece = start..task.end.min(start + size);
+        let (mut pieces, mut done, mut piece) = (Vec::new(), task.start, task.start..task.start);
+        while piece.end < task.end {
+            stop.check()?;
+            piece = piece.end..task.end.min(piece.end + size);
             let mut span = frame.span(piece.clone());
             if frame.is_cumulative {
+                if span.end - done > Stop::STEP {
+                    // A frame reaches far into a long partition. Only the last state before its end is needed.
+                    let last =
+                        frame.partitions.within(piece.clone()).last().map_or(0, |last| last.start);
+                    piece.end = if last > piece.start { last } else { piece.end };
+                    span = frame.span(piece.clone());
+                    let first_end = frame.span(piece.start..piece.start + 1).end;
+                    for step in stop.steps(std::mem::replace(&mut done, first_end)..first_end) {
+                        slider.load(batch, frame, step?)?;
+                    }
+                }
                 span.start = std::mem::replace(&mut done, span.end);
             }
             slider.load(batch, frame, span.clone())?;
-            pieces.push(slider.finish(frame, piece, span)?);
+            for step in stop.steps(piece.clone()) {
+                pieces.push(slider.finish(frame, step?, span.clone())?);
+            }
         }
         Ok(pieces)
     }
@@ -86,26 +112,32 @@ impl Folds {
 impl Slider<'_> {
     /// Gives each position of `span` the states of its block up to it, and from it on.
     fn load(&mut self, batch: &Batch, frame: &Frame<'_>, span: Range<usize>) -> Result<()> {
-        let Slider { folds, program, input, counting, prefixes, suffixes, results, .. } = self;
+        let Slider { folds, stop, program, input, counting, prefixes, suffixes, results, .. } =
+            self;
         let (accumulator, len) = (&folds.accumulator, span.len());
         let counted = counting.len();
-        counting.extend_with((FIRST + len).saturating_sub(counted), |at| (counted + at) as u32);
+        stop.extend(counting, (FIRST + len).saturating_sub(counted), |at| (counted + at) as u32)?;
         std::mem::swap(prefixes, results);
         prefixes.clear();
-        accumulator.grow(prefixes, FIRST + len);
+        prefixes.reserve((FIRST + len) * accumulator.stride());
+        accumulator.grow(prefixes, FIRST);
         if let Some(last) = results.groups().checked_sub(1).filter(|_| frame.is_cumulative) {
             accumulator.merge(prefixes, &[1], results, &[last as u32]);
         }
 
-        let columns = input.start(batch.columns().len(), len);
-        for &at in &folds.columns {
-            frame.partitions.fetch(&batch.columns()[at], span.clone(), &mut columns[at]);
-        }
-        if len > 0 {
+        for step in stop.steps(span.clone()) {
+            let step = step?;
+            let (len, states) =
+                (step.len(), FIRST + step.start - span.start..FIRST + step.end - span.start);
+            let columns = input.start(batch.columns().len(), len);
+            for &at in &folds.columns {
+                frame.partitions.fetch(&batch.columns()[at], step.clone(), &mut columns[at]);
+            }
             program.run(input).map_err(|failure| failure.error)?;
             let operands = program.outputs(0..folds.operands, input);
             let operands = Operands::new(&operands, len, &mut self.zeros);
-            accumulator.updater.update(prefixes, Some(&counting[FIRST..][..len]), &operands);
+            accumulator.grow(prefixes, states.end);
+            accumulator.updater.update(prefixes, Some(&counting[states]), &operands);
         }
 
         let mut blocks = Vec::new();
@@ -120,11 +152,10 @@ impl Slider<'_> {
             }
         }
         if !frame.is_cumulative {
-            suffixes.clone_from(prefixes);
-            accumulator.scan(suffixes, &blocks, true);
+            suffixes.copy_from(prefixes, stop)?;
+            scan(accumulator, suffixes, &blocks, true, stop)?;
         }
-        accumulator.scan(prefixes, &blocks, false);
-        Ok(())
+        scan(accumulator, prefixes, &blocks, false, stop)
     }
 
     /// The aggregate of each frame of `piece`, from the states of `span`.
@@ -147,7 +178,7 @@ impl Slider<'_> {
             accumulator.finish(prefixes, &tails, &mut result)?;
         } else {
             // The end of the block in which the latest frame starts.
-            let (mut partitions, mut block) = (frame.partitions.within(span.clone()), 0..0);
+            let (mut partitions, mut block) = (frame.partitions.within(piece.clone()), 0..0);
             let mut partition = 0..0;
             frame.each(piece.clone(), |at, rows| {
                 if rows.is_empty() {
@@ -177,4 +208,31 @@ impl Slider<'_> {
         let [result] = result;
         Ok(result)
     }
+}
+
+/// [`Accumulator::scan`] in steps.
+fn scan(
+    accumulator: &Accumulator,
+    states: &mut States,
+    blocks: &[Range<usize>],
+    backwards: bool,
+    stop: &Stop,
+) -> Result<()> {
+    let step_of = |block: &Range<usize>| [block.start, block.end].map(|at| at / Stop::STEP);
+    for blocks in blocks.chunk_by(|a, b| step_of(a)[0] == step_of(b)[1]) {
+        stop.check()?;
+        let [block] = blocks else {
+            accumulator.scan(states, blocks, backwards);
+            continue;
+        };
+        // Each part of a long block starts with the last state of the part before it.
+        stop.in_steps(block.len().saturating_sub(1), |step| {
+            let part = match backwards {
+                true => block.end - 1 - step.end..block.end - step.start,
+                false => block.start + step.start..block.start + step.end + 1,
+            };
+            accumulator.scan(states, std::slice::from_ref(&part), backwards);
+        })?;
+    }
+    Ok(())
 }

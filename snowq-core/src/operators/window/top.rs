@@ -9,14 +9,13 @@ use snowq_plan::{Schema, SortKey, Type};
 
 use super::partitions::Partitions;
 use crate::Result;
-use crate::data::{
-    Array, Batch, Buffer, Column, ColumnBuilder, DynTable, IntCell, Storage, each_int,
-};
+use crate::data::{Array, Batch, Buffer, Column, DynTable, IntCell, each_int};
 use crate::exec::{Gather, Operator, Pipeline, Share};
 use crate::kernels::order_key;
 use crate::keys::{ByteKeys, KeyLayout, KeyTable, Keys};
 use crate::operators::sort;
 use crate::simd;
+use crate::stop::Stop;
 
 /// Past this many winners in a partition, noting the best costs more than sorting.
 const MOST_WINNERS: i64 = 512;
@@ -29,6 +28,11 @@ trait Numbering: Send {
     /// The bytes that are held.
     fn size(&self) -> usize {
         0
+    }
+
+    /// Gets ready for `more` keys.
+    fn make_room(&mut self, _more: usize, _stop: &Stop) -> Result<()> {
+        Ok(())
     }
 
     /// Sets `ids` for the first `len` rows of `keys`, and gives a number above all ids so far.
@@ -64,6 +68,10 @@ struct Hashed<K>(KeyTable<K>, K);
 impl<K: Keys> Numbering for Hashed<K> {
     fn size(&self) -> usize {
         self.0.size()
+    }
+
+    fn make_room(&mut self, more: usize, stop: &Stop) -> Result<()> {
+        self.0.make_room(more, stop)
     }
 
     fn number(
@@ -195,30 +203,35 @@ impl Worker {
         }
     }
 
-    fn end_task(&mut self, task: usize) {
+    fn end_task(&mut self, task: usize, stop: &Stop) -> Result<()> {
         self.kept.tasks.push((task, self.kept.ids.len()));
         if self.kept.ids.len() >= self.room {
-            self.drop_losers();
+            self.drop_losers(stop)?;
             self.room = self.room.max(2 * self.kept.ids.len());
         }
+        Ok(())
     }
 
-    fn drop_losers(&mut self) {
-        let Worker { best, kept, rows, .. } = self;
-        best.test(&kept.ids, &kept.scores, true, rows);
+    fn drop_losers(&mut self, stop: &Stop) -> Result<()> {
+        let Worker { best, kept, rows, ids: winners, .. } = self;
+        rows.clear();
+        stop.in_steps(kept.ids.len(), |step| {
+            best.test(&kept.ids[step.clone()], &kept.scores[step.clone()], true, winners);
+            for row in winners.iter().map(|&row| step.start + row as usize) {
+                (kept.ids[rows.len()], kept.scores[rows.len()]) = (kept.ids[row], kept.scores[row]);
+                rows.push(row as u32);
+            }
+        })?;
         kept.tasks
             .iter_mut()
             .for_each(|(_, end)| *end = rows.partition_point(|&row| (row as usize) < *end));
-        for (at, &row) in rows.iter().enumerate() {
-            (kept.ids[at], kept.scores[at]) = (kept.ids[row as usize], kept.scores[row as usize]);
-        }
+
         kept.ids.truncate(rows.len());
         kept.scores.truncate(rows.len());
         for column in &mut kept.columns {
-            let mut left = Array::new(column.ty());
-            left.append_copy(column, Some(rows));
-            *column = left.into();
+            *column = column.copied(rows, stop)?;
         }
+        Ok(())
     }
 }
 
@@ -316,6 +329,7 @@ pub(super) fn candidates(
     pipeline.run(&mut workers, Share::Morsels, |worker, task| {
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);
+            worker.numbering.make_room(batch.len(), ctx.stop())?;
             worker.add(batch, window, &layout, order.as_ref());
             let Worker { kept, best, numbering, counted, .. } = worker;
             let rows = cost.of(kept.columns.iter().map(Column::size).sum(), kept.ids.len());
@@ -327,8 +341,7 @@ pub(super) fn candidates(
             timer.count(batch.len(), 0);
         }
         let _timer = ctx.timer(slot);
-        worker.end_task(task.index);
-        Ok(())
+        worker.end_task(task.index, ctx.stop())
     })?;
 
     let _timer = ctx.timer(slot);
@@ -338,11 +351,14 @@ pub(super) fn candidates(
         for (id, scores) in
             others.iter().flat_map(|other| other.best.scores.chunks(count).enumerate())
         {
+            if id % 1024 == 0 {
+                ctx.check()?;
+            }
             scores.iter().for_each(|&score| own.best.note(id, score));
         }
         others.iter_mut().for_each(|other| other.best.limits.clone_from(&own.best.limits));
     }
-    ctx.map(workers.iter_mut().collect(), Worker::drop_losers);
+    ctx.try_map(workers.iter_mut().collect(), |worker| worker.drop_losers(ctx.stop()))?;
     let mut pieces = Vec::new();
     for Kept { columns, tasks, .. } in workers.iter().map(|worker| &worker.kept) {
         let starts = [0].into_iter().chain(tasks.iter().map(|task| task.1));
@@ -354,13 +370,11 @@ pub(super) fn candidates(
     pieces.sort_by_key(|piece| piece.0);
     let len = pieces.iter().map(|piece| piece.2.len()).sum();
     let column = |at: usize| {
-        let mut all = ColumnBuilder::new(schema[at].ty, Storage::AsGiven, len);
-        pieces
-            .iter()
-            .for_each(|(_, columns, rows)| all.append(&columns[at].slice(rows.clone()), None));
-        sort::with_known_dictionary(all.finish(), &facts[at])
+        let parts = pieces.iter().map(|(_, columns, rows)| columns[at].slice(rows.clone()));
+        let all = Column::joined(schema[at].ty, len, parts, ctx.stop())?;
+        Ok(sort::with_known_dictionary(all, &facts[at]))
     };
-    let columns = (0..schema.len()).map(column).collect();
+    let columns = (0..schema.len()).map(column).collect::<Result<_>>()?;
     Ok(DynTable::of_batch(schema, Batch::unchecked(len, columns)))
 }
 
@@ -372,21 +386,22 @@ pub(super) fn winners(
     results: &[Column],
     ranks: &Column,
     count: i64,
-) -> DynTable {
-    let mut places = vec![u32::MAX; batch.len()];
-    each_int!(ranks.cells(), ranks => {
-        for ((&row, rank), place) in partitions.rows().iter().zip(ranks).zip(0..) {
-            places[row as usize] = if rank.wide() <= count { place } else { u32::MAX };
+    stop: &Stop,
+) -> Result<DynTable> {
+    let (mut by_row, sorted) = (stop.filled(batch.len(), u32::MAX)?, partitions.rows());
+    for step in stop.steps(0..batch.len()) {
+        each_int!(ranks.cells(), ranks => for place in step?.filter(|&at| ranks[at].wide() <= count) {
+            by_row[sorted[place] as usize] = place as u32;
+        });
+    }
+    let (mut rows, mut places) = (Vec::new(), Vec::new());
+    for step in stop.steps(0..batch.len()) {
+        for row in step?.filter(|&row| by_row[row] != u32::MAX) {
+            rows.push(row as u32);
+            places.push(by_row[row]);
         }
-    });
-    let (rows, places): (Vec<u32>, Vec<u32>) =
-        (0..).zip(places).filter(|(_, place)| *place != u32::MAX).unzip();
-    let own = batch.columns().iter().map(|column| (column, &rows));
-    let gather = |(column, rows): (&Column, &Vec<u32>)| {
-        let mut gathered = Array::default();
-        gathered.gather(column, Some(rows));
-        gathered.into()
-    };
-    let columns = own.chain(results.iter().map(|column| (column, &places))).map(gather).collect();
-    DynTable::of_batch(schema, Batch::unchecked(rows.len(), columns))
+    }
+    let own = batch.columns().iter().map(|column| column.gathered(&rows, stop));
+    let columns = own.chain(results.iter().map(|column| column.gathered(&places, stop)));
+    Ok(DynTable::of_batch(schema, Batch::unchecked(rows.len(), columns.collect::<Result<_>>()?)))
 }
