@@ -39,10 +39,13 @@ const QUERIES: [(&str, &str); 22] = [
     ("join", "let u = t; t.join(u, t.sparse == u.sparse).select(t.id, u.x)"),
     ("join_lists", "let u = t; t.semi_join(u, t.many == u.many && t.x < u.x).select(id)"),
     ("join_text", "let u = t; t.join(u, t.text == u.text).select(t.id, u.x)"),
-    ("join_never", "let u = t.limit(20000); t.limit(20000).join(u, t.few == u.few && t.x + u.x < 0.0)"),
+    (
+        "join_never",
+        "let u = t.limit(20000); t.limit(20000).join(u, t.few == u.few && t.x + u.x < 0.0)",
+    ),
     ("rank", "t.select(r = rank().order_by(x))"),
     ("lag", "t.select(r = lag(x).over(many).order_by(id))"),
-    ("total", "t.select(r = sum(x).over(k = few / 1000))"),
+    ("total", "t.select(r = sum(x).over())"),
     ("moving", "t.select(r = sum(x).order_by(sparse).rows(-5000000..=0))"),
     ("moving_median", "t.select(r = median(x).order_by(id).rows(..=0))"),
     ("top_groups", "t.select(sparse, x).filter(row_number().over(sparse).order_by(x) <= 1)"),
@@ -97,17 +100,27 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let is_wanted = |kind: &str| kinds.is_empty() || kinds.iter().any(|wanted| wanted == kind);
     let (table, folder) = (table(rows.into()).as_dyn().clone(), tempfile::tempdir()?);
     let query = |text: &str| DynQuery::parse(text, [("t", DynSource::from(table.clone()))]);
-    let (free, [csv, copy]) = (ExecutionContext::new(), ["a.csv", "b.csv"].map(|name| folder.path().join(name)));
+    let (free, [csv, copy]) =
+        (ExecutionContext::new(), ["a.csv", "b.csv"].map(|name| folder.path().join(name)));
 
     let mut works = Vec::<(&str, Work<'_>)>::new();
     for (kind, text) in QUERIES {
         let query = query(text).map_err(|error| format!("{kind}: {error}"));
-        let query = match query { Ok(query) => query, Err(error) => { println!("{error}"); continue } };
+        let query = match query {
+            Ok(query) => query,
+            Err(error) => {
+                println!("{error}");
+                continue;
+            }
+        };
         // Under the limit there is no room for the result, so it is streamed.
-        works.push((kind, Box::new(move |ctx| match ctx.memory_limit() == LIMIT {
-            true => query.batches(ctx)?.try_for_each(|batch| batch.map(drop)),
-            false => query.collect(ctx).map(drop),
-        })));
+        works.push((
+            kind,
+            Box::new(move |ctx| match ctx.memory_limit() == LIMIT {
+                true => query.batches(ctx)?.try_for_each(|batch| batch.map(drop)),
+                false => query.collect(ctx).map(drop),
+            }),
+        ));
     }
     if ["csv_infer", "csv_load"].into_iter().any(is_wanted) {
         query("t")?.write_csv(&free, &csv)?;

@@ -45,10 +45,10 @@ const CHUNK_ROWS: usize = 1 << 18;
 const NULL_ODDS: u32 = 50;
 
 impl Generate {
-    pub fn run(self) -> Result<(), Failure> {
+    pub fn run(self, ctx: ExecutionContext) -> Result<(), Failure> {
         let format = Format::of_file(&self.output).and_then(Format::encoding);
         refuse_misleading_name(Some(&self.output), Format::Csv)?;
-        let (ctx, mut ticks) = (ExecutionContext::new(), self.ticks().take(self.rows));
+        let mut ticks = self.ticks().take(self.rows);
         let chunks = std::iter::from_fn(|| {
             let chunk: Table<Tick> = ticks.by_ref().take(CHUNK_ROWS).collect();
             (!chunk.is_empty()).then(|| chunk.as_dyn().blocks().to_vec())

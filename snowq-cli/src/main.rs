@@ -4,6 +4,7 @@ mod causes;
 mod census;
 mod generate;
 mod help;
+mod interrupt;
 mod output;
 mod progress;
 mod query;
@@ -17,11 +18,14 @@ mod terminal;
 mod typed;
 
 use std::process::ExitCode;
+use std::sync::mpsc;
 use std::thread;
 
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
+use snowq::ExecutionContext;
 
+use crate::interrupt::Interrupts;
 use crate::report::{Failure, Panics};
 
 /// Many times what the deepest query takes in a debug build, whatever the system gives `main`.
@@ -61,15 +65,15 @@ enum Command {
 }
 
 impl Command {
-    fn run(self) -> Result<(), Failure> {
+    fn run(self, ctx: ExecutionContext) -> Result<(), Failure> {
         match self {
-            Command::Query(command) => command.run(),
-            Command::Summarize(command) => command.run(),
-            Command::Schema(command) => command.run(),
-            Command::Plan(command) => command.print_plan(),
-            Command::Run(command) => command.run(),
-            Command::Generate(command) => command.run(),
-            Command::Reference(command) => command.run(),
+            Command::Query(command) => command.run(ctx),
+            Command::Summarize(command) => command.run(ctx),
+            Command::Schema(command) => command.run(ctx),
+            Command::Plan(command) => command.print_plan(ctx),
+            Command::Run(command) => command.run(ctx),
+            Command::Generate(command) => command.run(ctx),
+            Command::Reference(command) => command.run(ctx),
             Command::Completions { shell } => {
                 // The generator panics if its writer fails, as a closed pipe would.
                 let mut script = Vec::new();
@@ -82,8 +86,17 @@ impl Command {
 
 fn main() -> ExitCode {
     let (command, panics) = (Command::parse(), Panics::hold());
-    let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(|| command.run()) {
-        Ok(thread) => thread.join().unwrap_or_else(|_| Err(panics.last())),
+    let (interrupts, (is_running, running)) = (Interrupts::catch(), mpsc::channel());
+    let ctx = ExecutionContext::new().with_cancellation(interrupts.token());
+    let run = move || {
+        let _until_the_end = is_running;
+        command.run(ctx)
+    };
+    let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
+        Ok(thread) => {
+            interrupts.wait_for(&running);
+            thread.join().unwrap_or_else(|_| Err(panics.last()))
+        }
         Err(cause) => {
             Err(snowq::Error::Execution(format!("cannot start a thread: {cause}")).into())
         }

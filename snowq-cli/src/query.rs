@@ -117,8 +117,8 @@ impl Written {
         Ok((source, paths))
     }
 
-    pub fn print_plan(self) -> Result<(), Failure> {
-        let (ctx, start) = (self.settings.context(), Instant::now());
+    pub fn print_plan(self, ctx: ExecutionContext) -> Result<(), Failure> {
+        let (ctx, start) = (self.settings.apply(ctx), Instant::now());
         let (source, paths) = self.parse(&ctx)?;
         let mut typed = self.tables.open(&ctx, &paths, |_, _| true)?;
         source.check_surely(&ctx, &mut typed)?;
@@ -148,9 +148,9 @@ enum Language {
 }
 
 impl Query {
-    pub fn run(self) -> Result<(), Failure> {
+    pub fn run(self, ctx: ExecutionContext) -> Result<(), Failure> {
         let Query { written, output, emit } = self;
-        let (ctx, start) = (written.settings.context(), Instant::now());
+        let (ctx, start) = (written.settings.apply(ctx), Instant::now());
         match emit {
             Some(Language::Rust) => output.destination.print(&written.program(&ctx)?)?,
             None => written.answer(&ctx, &output)?,
@@ -208,9 +208,9 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn run(self) -> Result<(), Failure> {
+    pub fn run(self, ctx: ExecutionContext) -> Result<(), Failure> {
         let (ctx, start, format) =
-            (self.settings.context(), Instant::now(), self.output.destination.format()?);
+            (self.settings.apply(ctx), Instant::now(), self.output.destination.format()?);
         let timer = ctx.timer(ctx.register("Plan"));
         let text = read_text(&self.plan)?;
         // `from_json` reports a plan that cannot be read, with the place of its mistake.

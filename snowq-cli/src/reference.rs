@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use snowq::{Csv, Query, Source};
+use snowq::{Csv, ExecutionContext, Query, Source};
 
 use crate::generate::Tick;
 use crate::output::{Output, print_profile};
@@ -61,13 +61,13 @@ pub struct Reference {
 }
 
 impl Reference {
-    pub fn run(self) -> Result<(), Failure> {
+    pub fn run(self, ctx: ExecutionContext) -> Result<(), Failure> {
         let ticks = Csv::<Tick>::open(&self.input)?;
         let query = match self.query {
             Name::FilterProject => filter_project(ticks, self.min_price).into_dyn(),
             Name::GroupBy => group_by(ticks).into_dyn(),
         };
-        let (ctx, start) = (self.settings.context(), std::time::Instant::now());
+        let (ctx, start) = (self.settings.apply(ctx), std::time::Instant::now());
         self.output.answer(&ctx, self.output.destination.format()?, &query)?;
         print_profile(&ctx, start);
         Ok(())

@@ -73,6 +73,10 @@ impl Failure {
             Failure::Engine(error @ Error::Query { .. }) => {
                 (plain(&error.to_string()), BAD_REQUEST)
             }
+            Failure::Engine(error @ Error::Memory { .. }) => {
+                let hint = "if the machine has room, allow more with --memory-limit, as in --memory-limit 8G";
+                (format!("{}\nhelp: {hint}", plain(&error.to_string())), 1)
+            }
             Failure::Engine(error) => (plain(&error.to_string()), 1),
             Failure::Panic(message) => (format!("error: a bug in SnowQ: {message}"), BUG),
             Failure::Usage(message) => (plain(&message), BAD_REQUEST),

@@ -46,8 +46,8 @@ fn size(text: &str) -> Result<usize, &'static str> {
 }
 
 impl Settings {
-    pub fn context(&self) -> ExecutionContext {
-        let mut ctx = ExecutionContext::new().with_batch_size(self.batch_size);
+    pub fn apply(&self, ctx: ExecutionContext) -> ExecutionContext {
+        let mut ctx = ctx.with_batch_size(self.batch_size);
         if let Some(threads) = self.threads {
             ctx = ctx.with_threads(threads);
         }

@@ -7,7 +7,7 @@ use snowq_plan::Schema;
 
 use crate::Result;
 use crate::data::Batch;
-use crate::exec::{BoxedOperator, ExecutionContext, ReadAhead};
+use crate::exec::{BoxedOperator, ExecutionContext, ReadAhead, Run};
 
 /// The batches of a running query, in order. None is empty, and none follows an error.
 ///
@@ -18,16 +18,25 @@ pub struct Batches<T = Batch> {
     /// `None` once it is closed.
     operator: Option<ReadAhead>,
     has_ended: bool,
+    run: Run,
     schema: Schema,
     batch: Batch,
     give: fn(&Schema, &Batch) -> T,
 }
 
 impl Batches {
-    pub(crate) fn open(ctx: &ExecutionContext, mut operator: BoxedOperator) -> Result<Self> {
-        ctx.check().and_then(|()| operator.open(ctx)).inspect_err(|_| operator.close(ctx))?;
+    pub(crate) fn open(
+        ctx: &ExecutionContext,
+        build: impl FnOnce(&ExecutionContext) -> Result<BoxedOperator>,
+    ) -> Result<Self> {
+        let (mut run, ctx) = Run::start(ctx);
+        let opened = ctx.check().and_then(|()| build(&ctx)).and_then(|mut operator| {
+            operator.open(&ctx).inspect_err(|_| operator.close(&ctx)).map(|()| operator)
+        });
+        let operator = opened.inspect_err(|error| run.end(Err(error)))?;
         Ok(Batches {
-            ctx: ctx.clone(),
+            ctx: ctx.into_owned(),
+            run,
             schema: operator.schema().clone(),
             operator: Some(ReadAhead::new(operator)),
             batch: Batch::default(),
@@ -45,6 +54,7 @@ impl Batches {
             schema,
             batch: Batch::default(),
             has_ended: self.has_ended,
+            run: std::mem::take(&mut self.run),
             give,
         }
     }
@@ -72,10 +82,12 @@ impl<T> Iterator for Batches<T> {
                 Ok(true) if self.batch.is_empty() => {}
                 Ok(true) => {
                     self.has_ended = false;
+                    self.run.rows += self.batch.len();
                     return Some(Ok((self.give)(&self.schema, &self.batch)));
                 }
                 end => {
                     self.operator.take()?.close(&self.ctx);
+                    self.run.end(end.as_ref().map(drop));
                     return end.err().map(Err);
                 }
             }

@@ -6,7 +6,7 @@ use snowq_plan::host::Given;
 use snowq_plan::{Expr, Node, Plan, Schema, Value, check, definition, encoding, rewrite};
 
 use crate::data::DynTable;
-use crate::exec::{self, BoxedOperator, ExecutionContext};
+use crate::exec::{self, BoxedOperator, ExecutionContext, Run};
 use crate::kernels::{Fused, FusedKernels};
 use crate::registry::{BuildContext, Declared, Registry};
 use crate::{Batches, Error, Result, Scannable};
@@ -217,12 +217,13 @@ impl DynQuery {
 
     /// Starts the query, whose batches are then computed as they are asked for.
     pub fn batches(&self, ctx: &ExecutionContext) -> Result<Batches> {
-        Batches::open(ctx, self.build(ctx)?)
+        Batches::open(ctx, |ctx| self.build(ctx))
     }
 
     /// Runs the query.
     pub fn collect(&self, ctx: &ExecutionContext) -> Result<DynTable> {
-        exec::collect(ctx, &mut *self.build(ctx)?, false).map(DynTable::trimmed)
+        Run::table(ctx, |ctx| exec::collect(ctx, &mut *self.build(ctx)?, false))
+            .map(DynTable::trimmed)
     }
 }
 

@@ -24,8 +24,7 @@ pub struct PrintSchema {
 }
 
 impl PrintSchema {
-    pub fn run(self) -> Result<(), Failure> {
-        let ctx = ExecutionContext::new();
+    pub fn run(self, ctx: ExecutionContext) -> Result<(), Failure> {
         let mut table = self.file.open(&ctx)?;
         let census = Census::take(&ctx, &mut table, |_| true)?;
         let mut columns = Vec::from_iter(census.columns.into_iter().map(|(field, _)| field));

@@ -32,8 +32,8 @@ pub struct Summarize {
 }
 
 impl Summarize {
-    pub fn run(self) -> Result<(), Failure> {
-        let (ctx, start) = (self.settings.context(), Instant::now());
+    pub fn run(self, ctx: ExecutionContext) -> Result<(), Failure> {
+        let (ctx, start) = (self.settings.apply(ctx), Instant::now());
         let format = self.destination.format()?;
         let mut table = self.file.open(&ctx)?;
         let census = Census::take(&ctx, &mut table, |_| true)?;

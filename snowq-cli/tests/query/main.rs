@@ -3,6 +3,7 @@
 mod formats;
 mod rust;
 mod screen;
+mod signals;
 mod summarize;
 
 use std::fs;

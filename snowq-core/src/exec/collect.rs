@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use snowq_plan::{Schema, Type};
 
-use super::{ExecutionContext, Operator, Pipeline, Reservation, Share, Slot};
+use super::{ExecutionContext, Operator, Pipeline, Reservation, Run, Share, Slot};
 use crate::data::{Batch, DynTable, Storage, TableBuilder};
 use crate::{Error, Result};
 
@@ -18,14 +18,16 @@ pub fn collect(
     operator: &mut dyn Operator,
     compact: bool,
 ) -> Result<DynTable> {
-    let table = ctx.check().and_then(|()| operator.open(ctx)).and_then(|()| {
-        let memory = &ctx.reserve("Collect");
-        Gather { ctx, slot: ctx.register("Collect"), memory, cost: Cost::ROWS }
-            .table(operator, compact)
-    });
-    operator.close(ctx);
-    // An operator may have taken the stop for the end of its input, or for another fault.
-    ctx.check().and(table)
+    Run::table(ctx, |ctx| {
+        let table = operator.open(ctx).and_then(|()| {
+            let memory = &ctx.reserve("Collect");
+            Gather { ctx, slot: ctx.register("Collect"), memory, cost: Cost::ROWS }
+                .table(operator, compact)
+        });
+        operator.close(ctx);
+        // An operator may have taken the stop for the end of its input, or for another fault.
+        ctx.check().and(table)
+    })
 }
 
 /// The most memory that an operator needs for some rows.

@@ -9,6 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::memory::Accountant;
 use super::profile::Profiler;
+use super::trace::Trace;
 use super::{Profile, Progress, Reservation, Slot, Timer, fork_join};
 use crate::stop::Stop;
 use crate::{CancelToken, Result};
@@ -21,6 +22,7 @@ pub struct ExecutionContext {
     /// Started when more threads are asked for than the caller's rayon pool has.
     own_pool: Arc<OnceLock<Option<ThreadPool>>>,
     profiler: Option<Arc<Profiler>>,
+    trace: Option<Arc<Trace>>,
     /// While an operator is being sampled, the rows that its source has given.
     sampled: Option<Arc<AtomicUsize>>,
     progress: Option<Arc<dyn Progress>>,
@@ -51,6 +53,7 @@ impl ExecutionContext {
             batch_size: Self::DEFAULT_BATCH_SIZE,
             own_pool: Arc::default(),
             profiler: None,
+            trace: None,
             sampled: None,
             progress: None,
             memory: Arc::default(),
@@ -126,6 +129,7 @@ impl ExecutionContext {
         ExecutionContext {
             threads: Some(1),
             profiler: None,
+            trace: None,
             sampled: None,
             progress: None,
             spill_above: usize::MAX,
@@ -177,11 +181,21 @@ impl ExecutionContext {
         self.progress.as_deref().unwrap_or(&())
     }
 
+    #[inline]
+    pub(super) fn is_traced(&self) -> bool {
+        self.trace.is_some()
+    }
+
+    pub(super) fn traced(&self, trace: Arc<Trace>) -> Self {
+        ExecutionContext { trace: Some(trace), ..self.clone() }
+    }
+
     /// The context in which sources give only the start of each morsel, and count it in `rows`.
     pub(super) fn for_sampling(&self, rows: Arc<AtomicUsize>) -> Self {
         ExecutionContext {
             batch_size: self.batch_size.min(64),
             profiler: None,
+            trace: None,
             sampled: Some(rows),
             ..self.clone()
         }
@@ -218,15 +232,19 @@ impl ExecutionContext {
         self.profiler.as_deref().map(Profiler::report)
     }
 
-    /// Gives an operator its line in the profile. It calls this in `open`, after opening its inputs.
+    /// Gives an operator its line in the profile, and its span. It calls this in `open`, after opening
+    /// its inputs.
     pub fn register(&self, name: &str) -> Slot {
-        self.profiler.as_ref().map_or(Slot::default(), |profiler| profiler.register(name))
+        Slot {
+            line: self.profiler.as_ref().map_or(0, |profiler| profiler.register(name)),
+            span: self.trace.as_ref().map_or(0, |trace| trace.register(name)),
+        }
     }
 
     /// Charges the time until the timer is dropped to `slot`. Start it after the input has returned.
     #[inline]
     pub fn timer(&self, slot: Slot) -> Timer<'_> {
-        Timer::start(self.profiler.as_deref(), slot)
+        Timer::start(self.profiler.as_deref(), self.trace.as_deref(), slot)
     }
 
     /// Runs `work` on each of `workers`, at once if threads are free. This one runs any that are left.

@@ -10,9 +10,12 @@ mod pipeline;
 mod profile;
 mod progress;
 mod read_ahead;
+mod run;
 mod sample;
 mod source;
 mod stream;
+#[cfg_attr(not(feature = "tracing"), path = "no_trace.rs")]
+mod trace;
 
 pub use collect::collect;
 pub(crate) use collect::{Cost, Gather, Piece, contiguous};
@@ -24,6 +27,7 @@ pub use pipeline::{Pipeline, Share, Task};
 pub use profile::{OperatorProfile, Profile, Slot, Timer};
 pub use progress::Progress;
 pub(crate) use read_ahead::ReadAhead;
+pub(crate) use run::Run;
 pub(crate) use sample::Sample;
 pub use source::{MorselReader, RowFilter, SourceOperator};
 pub(crate) use stream::{StreamOperator, Transform};

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::trace::Trace;
+
 /// One operator's figures, summed over its workers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OperatorProfile {
@@ -51,7 +53,10 @@ impl fmt::Display for Profile {
 
 /// An operator's line in the profile, from [`register`](super::ExecutionContext::register).
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Slot(usize);
+pub struct Slot {
+    pub(super) line: usize,
+    pub(super) span: usize,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Profiler(Mutex<Vec<OperatorProfile>>);
@@ -61,10 +66,10 @@ impl Profiler {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn register(&self, name: &str) -> Slot {
+    pub fn register(&self, name: &str) -> usize {
         let mut operators = self.lock();
         operators.push(OperatorProfile { name: name.to_owned(), ..OperatorProfile::default() });
-        Slot(operators.len() - 1)
+        operators.len() - 1
     }
 
     pub fn report(&self) -> Profile {
@@ -72,18 +77,27 @@ impl Profiler {
     }
 }
 
-/// Charges the time until it is dropped to an operator. It does nothing unless profiling is on.
+/// Charges the time until it is dropped to an operator. It does nothing unless the query is profiled
+/// or traced.
 #[derive(Debug)]
 pub struct Timer<'a> {
-    running: Option<(&'a Profiler, Instant)>,
+    profiler: Option<&'a Profiler>,
+    trace: Option<&'a Trace>,
+    start: Option<Instant>,
     slot: Slot,
     rows: Option<(usize, usize)>,
 }
 
 impl<'a> Timer<'a> {
     #[inline]
-    pub(super) fn start(profiler: Option<&'a Profiler>, slot: Slot) -> Self {
-        Timer { running: profiler.map(|profiler| (profiler, Instant::now())), slot, rows: None }
+    pub(super) fn start(
+        profiler: Option<&'a Profiler>,
+        trace: Option<&'a Trace>,
+        slot: Slot,
+    ) -> Self {
+        trace.inspect(|trace| trace.enter(slot.span));
+        let start = (profiler.is_some() || trace.is_some()).then(Instant::now);
+        Timer { profiler, trace, start, slot, rows: None }
     }
 
     /// Counts one call, which took `rows_in` rows and gave `rows_out`.
@@ -93,23 +107,27 @@ impl<'a> Timer<'a> {
     }
 
     #[cold]
-    fn record(&self, profiler: &Profiler, start: Instant) {
-        if let Some(operator) = profiler.lock().get_mut(self.slot.0) {
+    fn record(&self, time: Duration) {
+        let add = |operator: &mut OperatorProfile| {
             if let Some((rows_in, rows_out)) = self.rows {
                 operator.calls += 1;
                 operator.rows_in += rows_in as u64;
                 operator.rows_out += rows_out as u64;
             }
-            operator.time += start.elapsed();
+            operator.time += time;
+        };
+        if let Some(profiler) = self.profiler {
+            profiler.lock().get_mut(self.slot.line).map(add);
         }
+        self.trace.inspect(|trace| trace.exit(self.slot.span, add));
     }
 }
 
 impl Drop for Timer<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some((profiler, start)) = self.running {
-            self.record(profiler, start);
+        if let Some(start) = self.start {
+            self.record(start.elapsed());
         }
     }
 }

@@ -128,6 +128,12 @@ impl Input {
         Error::Data { path, position: Position::Whole, column, reason }
     }
 
+    /// The error for bytes that were there when the scan began, and are not now.
+    #[cfg(any(feature = "arrow", feature = "json"))]
+    pub fn shrunk(&self) -> Error {
+        self.fault(None, "the file became shorter while it was being read".to_owned())
+    }
+
     pub fn error(&self, source: io::Error) -> Error {
         Error::Io { path: self.path.clone(), source }
     }

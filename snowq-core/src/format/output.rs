@@ -13,6 +13,9 @@ const MAX_LINKS: usize = 40;
 ///
 /// Symbolic links are followed and kept. A device, a pipe or an open descriptor such as
 /// `/dev/stdout` is written in place.
+///
+/// On Linux the new file has no name until it is whole, so even a process that is killed leaves
+/// nothing behind.
 pub fn replace_file(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     replace(path, write).map_err(|error| blame(path, error))
 }
@@ -36,14 +39,47 @@ fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::
         return write(&mut old.ok_or(io::ErrorKind::NotFound)?);
     };
     drop(old);
-    let create = |path: &Path| File::create_new(path);
-    let mut new = tempfile::Builder::new().prefix(".snowq").make_in(folder, create)?;
-    if let Some(metadata) = metadata {
-        new.as_file().set_permissions(metadata.permissions())?;
+    let fill = |new: &mut File| {
+        metadata.map_or(Ok(()), |old| new.set_permissions(old.permissions()))?;
+        write(new)
+    };
+    let mut beside = tempfile::Builder::new();
+    beside.prefix(".snowq");
+    #[cfg(target_os = "linux")]
+    if let Some(mut new) = nameless::create(&folder) {
+        fill(&mut new)?;
+        // A link cannot take the place of a file, as a rename can.
+        return Ok(beside.make_in(folder, |path| nameless::link(&new, path))?.persist(target)?);
     }
-    write(new.as_file_mut())?;
+    let mut new = beside.make_in(folder, |path| File::create_new(path))?;
+    fill(new.as_file_mut())?;
     new.persist(target)?;
     Ok(())
+}
+
+#[cfg(target_os = "linux")]
+mod nameless {
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::AsRawFd;
+    use std::path::{Path, PathBuf};
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+    /// A file in `folder` with no name, if the file system has such and it can be given one later.
+    pub fn create(folder: &Path) -> Option<File> {
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666)).ok()?.into();
+        descriptor(&file).exists().then_some(file)
+    }
+
+    pub fn link(file: &File, path: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, descriptor(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    fn descriptor(file: &File) -> PathBuf {
+        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    }
 }
 
 /// The folder and the path that `path` leads to, or `None` if it names an open descriptor.

@@ -7,7 +7,7 @@ use snowq_plan::Schema;
 
 use super::{csv, replace_file};
 use crate::data::{Batch, DynTable};
-use crate::exec::ExecutionContext;
+use crate::exec::{ExecutionContext, Run};
 use crate::{DynQuery, Result};
 
 /// A format that rows are written in.
@@ -97,9 +97,14 @@ impl DynQuery {
     }
 
     fn write_file(&self, ctx: &ExecutionContext, format: OutputFormat, path: &Path) -> Result<()> {
-        replace_file(path, |file| {
-            let batches = self.batches(ctx).map_err(io::Error::other)?;
-            write(ctx, format, &batches.schema().clone(), batches, file).map(drop)
+        Run::whole(ctx, |ctx| {
+            let mut rows = 0;
+            replace_file(path, |file| {
+                let batches = self.batches(ctx).map_err(io::Error::other)?;
+                write(ctx, format, &batches.schema().clone(), batches, file)
+                    .map(|count| rows = count)
+            })?;
+            Ok(((), rows))
         })
     }
 }

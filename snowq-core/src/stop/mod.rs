@@ -38,6 +38,13 @@ impl CancelToken {
     }
 }
 
+/// A token that is cancelled once the flag is set, as a signal handler can do.
+impl From<Arc<AtomicBool>> for CancelToken {
+    fn from(flag: Arc<AtomicBool>) -> Self {
+        CancelToken(flag)
+    }
+}
+
 /// The reasons for which a query may have to stop. Cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stop(Option<Arc<Reasons>>);

@@ -87,7 +87,7 @@ impl Chunk {
         let end = at + (data.end - offset).min(more as u64) as usize;
         self.bytes.resize_for_overwrite(end + 1 + PADDING);
         if file.input.read(offset, &mut self.bytes[at..end])? < end - at {
-            return Err(file.input.fault(None, "the file shrank while it was read".to_owned()));
+            return Err(file.input.shrunk());
         }
         Ok(end)
     }

@@ -157,6 +157,9 @@ impl Buffers<'_> {
         let stored = |range: Range<usize>| {
             let mut bytes = vec![0; if range.end <= len { range.len() } else { 0 }];
             let count = self.input.read(place.start + range.start.min(len) as u64, &mut bytes)?;
+            if count < bytes.len() {
+                return Err(self.input.shrunk());
+            }
             if count == range.len() { Ok(bytes) } else { Err(too_short()) }
         };
         let Some(codec) = self.codec.filter(|_| !range.is_empty()) else { return stored(range) };

@@ -68,7 +68,9 @@ impl Reader<'_> {
     fn bytes(&self, start: u64, len: u64) -> Result<Vec<u8>> {
         self.within(start, len)?;
         let mut bytes = vec![0; len as usize];
-        self.input.read(start, &mut bytes)?;
+        if self.input.read(start, &mut bytes)? < bytes.len() {
+            return Err(self.input.shrunk());
+        }
         Ok(bytes)
     }
 
