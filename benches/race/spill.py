@@ -56,7 +56,7 @@ def measure(command: list[str], scratch: str) -> tuple[float, float] | None:
 def fingerprint(rows: str, is_ordered: bool) -> object:
     """The number of `rows`, and a sum of hashes that any changed value changes."""
     numbered = f"select row_number() over () as place, * from ({rows})" if is_ordered else rows
-    return duckdb.sql(f"select count(*), sum(hash(*columns(*))) from ({numbered})").fetchone()
+    return duckdb.sql(f"select count(*), sum(hash(*columns(*))) from ({numbered})").fetchall()
 
 
 def main() -> None:
@@ -69,6 +69,7 @@ def main() -> None:
         subprocess.run(["cargo", "build", "--release", "-p", "snowq-cli"], cwd=ROOT, check=True)
     snowq = str(args.snowq or ROOT / "target" / "release" / "snowq")
     args.data.mkdir(parents=True, exist_ok=True)
+    duckdb.execute("set enable_progress_bar = false")
     files = {table: args.data / f"{table}.parquet" for table in TABLES}
     views = "".join(f"create view {t} as from {quoted(file)};" for t, file in files.items())
     for table, file in files.items():
