@@ -59,6 +59,12 @@ impl Strings {
         self.ends[code as usize]..self.ends[code as usize + 1]
     }
 
+    /// Asks the CPU for the [`span`](Self::span) of a code that will be wanted soon.
+    #[inline(always)]
+    pub(crate) fn prefetch_span(&self, code: i64) {
+        crate::simd::prefetch(&self.ends, code as usize);
+    }
+
     /// The [`span`](Self::span) of any code, for a loop over codes.
     #[inline(always)]
     pub(super) fn span_by_code(&self) -> impl Fn(i64) -> Range<usize> + Copy {

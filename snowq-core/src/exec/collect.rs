@@ -222,6 +222,7 @@ impl Gathered {
             let tasks = full.orders().collect();
             spill(&gather.ctx.alone(), Piece { table: full.finish(schema.clone()), tasks })?;
         }
+        crate::spill::give_back_memory();
         gather.memory.update(&mut self.counted, 0);
         Ok(())
     }

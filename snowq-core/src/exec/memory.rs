@@ -140,16 +140,19 @@ impl Reservation {
         Error::Memory { operator: self.0.operator, limit: self.0.accountant.limit() }
     }
 
-    /// What an operator that can spill may hold. The rest is left to the operators around it.
+    /// What an operator that can spill may hold: from half of the room to three quarters. The rest is
+    /// left to the operators around it, to buffers, and to what the allocator keeps of freed memory.
     pub(crate) fn share(&self) -> usize {
-        self.room() / 4 * 3
+        const BUFFERS: usize = 128 << 20;
+        let room = self.room();
+        room / 2 + (room / 4).saturating_sub(BUFFERS)
     }
 
     /// Whether holding `bytes` would be within the [`share`](Self::share).
     #[inline]
     pub(crate) fn affords(&self, bytes: usize) -> bool {
         let accountant = &self.0.accountant;
-        let with_margin = self.others().saturating_add(bytes.saturating_add(bytes / 2));
+        let with_margin = self.others().saturating_add(bytes.saturating_mul(2));
         bytes <= self.0.spill_above && (accountant.allows(with_margin) || bytes <= self.share())
     }
 

@@ -81,7 +81,7 @@ impl States {
         out.list(&dictionaries);
         out.list(&[self.stride]);
         out.list(&self.words);
-        out.parts(self.texts.iter().map(String::as_bytes));
+        out.parts(&Vec::from_iter(self.texts.iter().map(String::as_bytes)));
     }
 
     /// Becomes the states that were written.

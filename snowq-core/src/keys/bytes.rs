@@ -74,7 +74,7 @@ impl Keys for ByteKeys {
     }
 
     fn write(&self, rows: &[u32], out: &mut Encoder<'_>) {
-        out.parts(rows.iter().map(|&row| self.key(row as usize)));
+        out.parts(&Vec::from_iter(rows.iter().map(|&row| self.key(row as usize))));
     }
 
     fn read(&mut self, from: &mut Decoder<'_>) {

@@ -6,12 +6,13 @@ use bytemuck::Pod;
 use snowq_plan::Type;
 
 use crate::data::decimal::Scale;
-use crate::data::{
-    Array, Buffer, Cell, Cells, Coding, Column, IntCell, Strings, each_cells, each_int,
-};
+use crate::data::{Array, Buffer, Cell, Cells, Coding, Column, Strings, each_cells, each_int};
+use crate::simd::prefetch;
 
 /// Each list starts at a multiple of this, so that it can be read where it lies.
 const ALIGNMENT: usize = 16;
+/// Rows are picked from far more than the cache holds, so each is asked for this early.
+const FETCH_AHEAD: usize = 24;
 
 /// How a column is stored: the first word that describes it. The second says which scale or which
 /// dictionary.
@@ -47,24 +48,38 @@ impl<'a> Encoder<'a> {
 
     /// The list of `values` at `rows`.
     pub fn picked<T: Pod>(&mut self, values: &[T], rows: &[u32]) {
-        for (slot, &row) in self.room(rows.len()).iter_mut().zip(rows) {
+        for (at, (slot, &row)) in self.room(rows.len()).iter_mut().zip(rows).enumerate() {
+            prefetch(values, *rows.get(at + FETCH_AHEAD).unwrap_or(&row) as usize);
             *slot = values[row as usize];
         }
     }
 
     /// Two lists: where each of `parts` ends, and all their bytes.
-    pub fn parts<'p>(&mut self, parts: impl Iterator<Item = &'p [u8]>) {
-        // Finding every part first lets the cache misses overlap.
-        let parts = Vec::from_iter(parts.inspect(|part| crate::simd::prefetch(part, 0)));
+    pub fn parts(&mut self, parts: &[&[u8]]) {
         let mut total = 0;
-        for (end, part) in self.room::<u64>(parts.len()).iter_mut().zip(&parts) {
+        for (end, part) in self.room::<u64>(parts.len()).iter_mut().zip(parts) {
             total += part.len();
             *end = total as u64;
         }
         let mut rest = self.room::<u8>(total);
-        for part in parts {
+        for (at, part) in parts.iter().enumerate() {
+            prefetch(parts.get(at + FETCH_AHEAD).unwrap_or(part), 0);
             rest.split_off_mut(..part.len()).unwrap_or_default().copy_from_slice(part);
         }
+    }
+
+    /// The text at `rows` of `column`. Each step is taken for all of them, so that cache misses overlap.
+    fn text(&mut self, column: &Column, strings: &Strings, rows: &[u32]) {
+        let mut codes = Array::default();
+        codes.decode(column, Some(rows));
+        codes.zero_nulls();
+        let codes = Column::from(codes);
+        let codes = codes.values::<i64>();
+        let part = |(at, &code): (usize, &i64)| {
+            strings.prefetch_span(*codes.get(at + FETCH_AHEAD).unwrap_or(&code));
+            &strings.bytes()[strings.span(code)]
+        };
+        self.parts(&Vec::from_iter(codes.iter().enumerate().map(part)));
     }
 
     /// The number that `dictionary` is known by.
@@ -89,10 +104,7 @@ impl<'a> Encoder<'a> {
         let width = each_int!(column.cells(), v => size_of_val(&v[..1.min(v.len())]), _v => 0);
         self.list(&[coding, which, width, usize::from(matches!(column.cells(), Cells::F64(_)))]);
         match column.strings().filter(|_| coding == TEXT) {
-            Some(strings) => each_int!(column.cells(), codes => {
-                let code = |row: usize| if column.is_null(row) { 0 } else { codes[row].wide() };
-                self.parts(rows.iter().map(|&row| strings.get(code(row as usize)).as_bytes()));
-            }),
+            Some(strings) => self.text(column, strings, rows),
             None => each_cells!(column.cells(), values => self.picked(values, rows)),
         }
         self.picked(column.nulls().unwrap_or_default(), column.nulls().map_or(&[], |_| rows));

@@ -73,3 +73,14 @@ impl SpillFiles {
         Ok(Decoder::new(scratch, &self.dictionaries))
     }
 }
+
+/// Has the allocator give back what spilling has freed. glibc otherwise keeps about as much as was
+/// held, in pieces that the next load of rows does not fit.
+#[allow(unsafe_code)]
+pub(crate) fn give_back_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+    // SAFETY: this touches only memory that is free, and any argument is valid.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -127,6 +127,7 @@ impl<K: Keys> Worker<'_, K> {
             )?);
         }
         self.groups = GroupTable::default();
+        crate::spill::give_back_memory();
         self.counted.iter_mut().for_each(|counted| self.grouping.memory.update(counted, 0));
         Ok(())
     }
