@@ -117,7 +117,7 @@ impl Strings {
 
     /// As [`push_parts`](Self::push_parts), but it adds only the parts before the first that is not
     /// UTF-8, and counts them.
-    #[cfg(any(feature = "arrow", feature = "parquet"))]
+    #[cfg(feature = "parquet")]
     pub(crate) fn push_utf8<const WINDOW: usize>(
         &mut self,
         source: &[u8],
