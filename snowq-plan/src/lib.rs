@@ -8,6 +8,7 @@ pub mod definition;
 mod diagnostic;
 mod explain;
 mod expr;
+pub mod field_name;
 mod folding;
 pub mod fuse;
 pub mod host;

@@ -5,9 +5,7 @@
 use std::collections::HashSet;
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
-
-/// The keywords that have no raw form.
-pub const RESERVED: [&str; 5] = ["_", "crate", "self", "Self", "super"];
+use snowq::plan::field_name::RESERVED;
 
 /// A different name in snake case for each of `names`, and none of those that are `taken`. A name
 /// that is already such a name stays as it is. One with no letters or digits is `kind` and a number.

@@ -8,8 +8,7 @@ use std::collections::HashSet;
 
 use snowq::ExecutionContext;
 use snowq::plan::definition::{Binding, Chain, Query, StepKind};
-use snowq::plan::{Field, Node, Plan, Schema, Type, Usage, check};
-use unicode_ident::{is_xid_continue, is_xid_start};
+use snowq::plan::{Field, Node, Plan, Schema, Type, Usage, check, field_name};
 
 use super::row::{Needs, Row};
 use super::{layout, names};
@@ -35,7 +34,7 @@ pub fn program(
     let mut used = Vec::from_iter(tables.iter_mut().filter(|t| mentions.tables.contains(&*t.name)));
     let mut declared = Vec::new();
     for table in &mut used {
-        if names::RESERVED.contains(&table.name.as_str()) {
+        if field_name::RESERVED.contains(&table.name.as_str()) {
             let hint = "give it another with --table NAME=PATH";
             return Err(Failure::Usage(format!(
                 "`{}` is no name for a table in Rust; {hint}",
@@ -242,35 +241,20 @@ fn last_steps(result: &Schema) -> String {
     let (plain, other): (Vec<_>, Vec<_>) = result
         .iter()
         .map(|field| field.name.as_str())
-        .partition(|name| result_field(name) == *name);
+        .partition(|name| field_name::of(name) == *name);
     let mut taken = HashSet::<String>::from_iter(plain.into_iter().map(str::to_owned));
     let clashing =
-        Vec::from_iter(other.into_iter().filter(|name| !taken.insert(result_field(name))));
+        Vec::from_iter(other.into_iter().filter(|name| !taken.insert(field_name::of(name))));
     let mut known = HashSet::from_iter(result.iter().map(|field| field.name.clone()));
     let renames = clashing.into_iter().map(|old| {
         let mut fresh = std::iter::repeat_with(|| names::unique(&mut known, old, " "));
-        let new = fresh.find(|new| taken.insert(result_field(new))).unwrap_or_default();
+        let new = fresh.find(|new| taken.insert(field_name::of(new))).unwrap_or_default();
         print_notes(&[format!(
             "the result's column {old:?} is {new:?} in the program, to have a field of its own"
         )]);
         format!("{} = {}", names::reference(&new), names::reference(old))
     });
     step("derive", casts) + &step("rename", renames)
-}
-
-/// The field that `#[query]` gives a column of its result.
-fn result_field(column: &str) -> String {
-    let is_identifier = |name: &str| {
-        name.chars().all(is_xid_continue)
-            && name.starts_with(|c| c == '_' || is_xid_start(c))
-            && !names::RESERVED.contains(&name)
-    };
-    let lowercase = column.to_lowercase();
-    let words = lowercase.split(|c| !is_xid_continue(c)).filter(|word| !word.is_empty());
-    let snake = Vec::from_iter(words).join("_");
-    let prefixed = format!("column_{snake}");
-    let choices = [column, &snake].into_iter().find(|name| is_identifier(name));
-    choices.unwrap_or(prefixed.trim_end_matches('_')).to_owned()
 }
 
 /// A step with these arguments, or nothing if there are none.
