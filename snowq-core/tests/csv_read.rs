@@ -140,6 +140,18 @@ fn names_match_exactly_or_else_loosely() {
 }
 
 #[test]
+fn a_repeated_name_is_found_only_together_with_its_repeats() {
+    let file = saved("v,v,,v\n1,2,3,4\n");
+    let read = |names: &[&str]| {
+        let fields = names.iter().map(|&name| Field::nullable(name, Type::Int64));
+        load(&CsvFile::open(file.path(), Schema::new(fields))?)
+    };
+    assert_eq!(read(&["column_3", "v_2"]).unwrap(), [[Int64(3), Int64(2)]]);
+    assert_eq!(read(&["v_3", "v", "v_2"]).unwrap(), [[Int64(4), Int64(1), Int64(2)]]);
+    assert_fails(read(&["v", "v_2"]), (1, "v"), "v, v, , v", "3 columns");
+}
+
+#[test]
 fn malformed_rows_are_errors_even_in_skipped_columns() {
     let fails = |bytes: &[u8], place, shown, cause| {
         assert_fails(read(bytes, &[Type::Int64]), place, shown, cause);

@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 
 use snowq::ExecutionContext;
+use snowq::format::csv::RawCsv;
 use snowq::plan::definition::{Binding, Chain, Query, StepKind};
 use snowq::plan::{Field, Node, Plan, Schema, Type, Usage, check, field_name};
 
@@ -21,7 +22,7 @@ const GUESSES: [Type; 6] =
     [Type::String, Type::Int64, Type::Double, Type::Bool, Type::Date, Type::Timestamp];
 
 /// Locals of `main`, which no table's variable may hide.
-const LOCALS: [&str; 3] = ["answer", "file", "options"];
+const LOCALS: [&str; 2] = ["answer", "options"];
 
 /// The program for `query`, which is written as `text` and is known to fit `tables`.
 pub fn program(
@@ -52,8 +53,12 @@ pub fn program(
             .map(|field| field.name.clone())
             .find(|name| !mentions.dropped.contains(&**name));
         let spare = spare.filter(|_| !table.readable().any(|field| is_kept(&field.name)));
-        let census =
-            Census::take(ctx, table, |name| is_used(name) || spare.as_deref() == Some(name))?;
+        let is_needed = |column: &str| is_used(column) || spare.as_deref() == Some(column);
+        // A struct has a name that the header repeats only together with its repeats.
+        let repeats = table.header().map(RawCsv::repeats).unwrap_or_default();
+        let repeats = repeats.iter().filter(|(first, _)| is_needed(first));
+        let repeats = HashSet::<&str>::from_iter(repeats.map(|(_, repeat)| repeat.as_str()));
+        let census = Census::take(ctx, table, |name| is_needed(name) || repeats.contains(name))?;
         let mut fields = Vec::from_iter(census.columns.into_iter().map(|(field, _)| field));
         fields.iter_mut().for_each(|field| field.nullable |= field.ty == Type::Null);
         let stand_ins = table

@@ -18,8 +18,6 @@ use crate::typed::Table;
 pub struct Needs {
     pub items: BTreeSet<&'static str>,
     pub features: BTreeSet<&'static str>,
-    /// Whether a file is opened as a `RawCsv`.
-    raw_csv: bool,
 }
 
 impl Needs {
@@ -31,9 +29,8 @@ impl Needs {
     }
 
     pub fn imports(&self) -> String {
-        let raw = if self.raw_csv { "use snowq::format::csv::{CsvFile, RawCsv};\n" } else { "" };
         let items = Vec::from_iter(self.items.iter().copied()).join(", ");
-        format!("{raw}use snowq::{{{items}}};\n")
+        format!("use snowq::{{{items}}};\n")
     }
 }
 
@@ -48,47 +45,20 @@ pub struct Member {
     pub name: String,
     /// The column as the command line knows it, with the field's type.
     pub column: Field,
-    /// The column's name in the struct's schema.
-    spelt: String,
 }
 
 impl<'a> Row<'a> {
     /// The struct `name`, with a field for each of `columns`.
     pub fn new(table: &'a Table, name: String, columns: &[Field]) -> Row<'a> {
         let known = Vec::from_iter(columns.iter().map(|column| column.name.as_str()));
-        let member = |(column, name): (&Field, String)| Member {
-            name,
-            column: column.clone(),
-            spelt: column.name.clone(),
-        };
+        let member = |(column, name): (&Field, String)| Member { name, column: column.clone() };
         let fields = names::snake_case(&known, "column", &[]);
-        let mut row =
-            Row { table, name, members: columns.iter().zip(fields).map(member).collect() };
-        if let Some(spelt) = row.header_names() {
-            row.members.iter_mut().zip(spelt).for_each(|(member, spelt)| member.spelt = spelt);
-        }
-        row
-    }
-
-    /// Each column's name in the header of a CSV file, unless the header repeats one of them.
-    fn header_names(&self) -> Option<Vec<String>> {
-        let header = self.table.header()?;
-        let (spelt, distinct) = (header.names(), header.distinct_names());
-        let own = |member: &Member| {
-            let name = &spelt[distinct.iter().position(|name| *name == member.column.name)?];
-            (spelt.iter().filter(|other| *other == name).count() == 1).then(|| name.clone())
-        };
-        self.members.iter().map(own).collect()
-    }
-
-    /// Whether only the names that the command line makes, such as `price_2`, tell the columns apart.
-    fn needs_distinct_names(&self) -> bool {
-        self.table.header().is_some() && self.header_names().is_none()
+        Row { table, name, members: columns.iter().zip(fields).map(member).collect() }
     }
 
     /// The field's second name, which a query may use.
     pub fn alias(member: &Member) -> Option<&str> {
-        (member.spelt != member.name).then_some(&member.spelt)
+        (member.column.name != member.name).then_some(&member.column.name)
     }
 
     /// The struct, with `visibility` before it and its fields.
@@ -110,24 +80,12 @@ impl<'a> Row<'a> {
             let ty = if *nullable { format!("Option<{ty}>") } else { ty.to_owned() };
             text += &format!("    {visibility}{}: {ty},\n", names::ident(&member.name));
         }
-        text += "}\n";
-        if self.needs_distinct_names() {
-            needs.items.extend(["DynSource", "Source"]);
-            text += &format!(
-                "\n// The header repeats a name, so the file is opened with a suffix on each repeat.\n\
-                 impl Source<{name}> for CsvFile {{\n    \
-                     fn into_dyn_source(self) -> DynSource {{\n        self.into()\n    }}\n}}\n"
-            );
-        }
-        text
+        text + "}\n"
     }
 
     /// The type of the open file.
     pub fn source_type(&self) -> String {
-        match self.needs_distinct_names() {
-            true => "CsvFile".to_owned(),
-            false => format!("{}<{}>", self.source().0, self.name),
-        }
+        format!("{}<{}>", self.source().0, self.name)
     }
 
     /// The source for the file's format, and its feature.
@@ -150,28 +108,20 @@ impl<'a> Row<'a> {
 
         let options = self.table.csv().map(|file| self.options(file, needs)).unwrap_or_default();
         let mut lines = Vec::new();
-        let is_raw = self.needs_distinct_names();
-        if is_raw || !options.is_empty() {
+        let (mut method, mut arguments) = ("open", vec![&*path]);
+        if !options.is_empty() {
             needs.items.insert("CsvOptions");
             lines.extend(layout::broken(&format!("let options = CsvOptions::new(){options};")));
+            method = "open_with";
+            arguments.push("options");
         }
-        if is_raw {
-            needs.raw_csv = true;
-            lines.push(layout::call("let file = RawCsv::open", &[&path, "options"], "?;", 1));
-            lines.push(format!("{head}file.with_distinct_schema({row}::schema()){tail}"));
-        } else {
-            needs.items.insert(source);
-            let (method, arguments) = match options.is_empty() {
-                true => ("open", vec![&*path]),
-                false => ("open_with", vec![&*path, "options"]),
-            };
-            lines.push(layout::call(
-                &format!("{head}{source}::<{row}>::{method}"),
-                &arguments,
-                tail,
-                1,
-            ));
-        }
+        needs.items.insert(source);
+        lines.push(layout::call(
+            &format!("{head}{source}::<{row}>::{method}"),
+            &arguments,
+            tail,
+            1,
+        ));
         Ok(lines.iter().map(|line| format!("    {line}\n")).collect())
     }
 
@@ -189,7 +139,7 @@ impl<'a> Row<'a> {
         for member in &self.members {
             if let Some(style) = given.styles.get(&member.column.name) {
                 needs.items.insert("Style");
-                calls += &format!(".style({:?}, Style::{style:?})", member.spelt);
+                calls += &format!(".style({:?}, Style::{style:?})", member.column.name);
             }
         }
         calls

@@ -41,11 +41,12 @@ const SCHEMAS: [&str; 10] = [
 ];
 
 /// Queries, with their files and flags.
-const QUERIES: [(&str, &str); 14] = [
+const QUERIES: [(&str, &str); 15] = [
     (r#"string.drop(unit_price, col("$"), col("Self"), col("_"))"#, "string.csv"),
     (r#"string.select(unit_price = col("Unit Price") * unit_price, gen, größe)"#, "string.csv"),
     (r#"option.derive(net_sum = col("Net Sum") * 2).drop(col("Net Sum"))"#, "option.csv --null -"),
     ("_2024.select(v_2, column_4, V)", "2024.csv"),
+    ("_2024.select(v)", "2024.csv"),
     ("r#type.left_join(Main, using(zip)).sort(zip).select(zip, Main.Year)", "type.csv Main.csv"),
     ("let j = r#type.join(Main, using(zip)); j.select(Main_Year);", "type.csv Main.csv sales.csv"),
     (
@@ -146,7 +147,7 @@ fn generated_code_compiles_and_gives_the_same_answers() {
             [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         assert_eq!(errors, "", "{code}");
         if at < SCHEMAS.len() {
-            // A blank name stays blank. One header has a line break in it.
+            // One header has a line break in it.
             let values =
                 |csv: &str| csv.replace("two\n", "").split_once('\n').unwrap().1.to_owned();
             assert_eq!(values(&printed), values(expected), "{code}");

@@ -34,6 +34,12 @@ pub(super) fn distinct(names: &[String]) -> Vec<String> {
     names.iter().enumerate().map(name).collect()
 }
 
+/// Each name that is repeated and not blank, with the [`distinct`] name of each of its repeats.
+pub(super) fn repeats(names: &[String]) -> Vec<(String, String)> {
+    let pairs = names.iter().cloned().zip(distinct(names));
+    pairs.filter(|(name, own)| name != own && !name.trim().is_empty()).collect()
+}
+
 /// The place of the one name that is `wanted`: exactly or, failing that, in spite of letter case
 /// and surrounding spaces. Otherwise, how many there are.
 pub(super) fn find(names: &[String], wanted: &str) -> Result<usize, usize> {

@@ -1,5 +1,6 @@
 //! The first row of a file: its names, and the dialect that it sets.
 
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 
@@ -167,7 +168,10 @@ impl Header {
         schema: &Schema,
         options: &CsvOptions,
     ) -> Result<Arc<[usize]>> {
-        let by_name = schema.iter().map(|field| self.position(input, &field.name)).collect();
+        let wanted = Vec::from_iter(schema.iter().map(|field| field.name.clone()));
+        let repeats = names::repeats(&self.names).into_iter();
+        let doubtful = repeats.filter(|(_, repeat)| !wanted.contains(repeat)).map(|(name, _)| name);
+        let by_name = self.places(input, &wanted, &doubtful.collect());
         match by_name {
             Err(_) if options.no_header && schema.len() <= self.names.len() => {
                 Ok((0..schema.len()).collect())
@@ -176,8 +180,23 @@ impl Header {
         }
     }
 
+    /// The place of each of `wanted`, by its distinct name unless that is one of the `doubtful`.
+    pub fn places(
+        &self,
+        input: &Input,
+        wanted: &[String],
+        doubtful: &HashSet<String>,
+    ) -> Result<Arc<[usize]>> {
+        let places: HashMap<_, _> = names::distinct(&self.names).into_iter().zip(0..).collect();
+        let find = |name: &String| match places.get(name) {
+            Some(&place) if !doubtful.contains(name) => Ok(place),
+            _ => self.position(input, name),
+        };
+        wanted.iter().map(find).collect()
+    }
+
     /// The place of the one column that `wanted` names.
-    pub fn position(&self, input: &Input, wanted: &str) -> Result<usize> {
+    fn position(&self, input: &Input, wanted: &str) -> Result<usize> {
         names::find(&self.names, wanted).map_err(|count| Error::Csv {
             path: input.path().to_owned(),
             line: self.line,

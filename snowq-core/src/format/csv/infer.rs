@@ -1,6 +1,6 @@
 //! Gives a table's columns names of their own, and types that lose nothing of any cell.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use snowq_plan::{Field, Schema, Type};
@@ -21,8 +21,12 @@ impl RawCsv {
         names::distinct(self.names())
     }
 
-    /// As [`with_schema`](Self::with_schema), but first tries the
-    /// [`distinct_names`](Self::distinct_names).
+    /// Each name that the header repeats, with the distinct name of a repeat: `price` and `price_2`.
+    pub fn repeats(&self) -> Vec<(String, String)> {
+        names::repeats(self.names())
+    }
+
+    /// As [`with_schema`](Self::with_schema), but a repeated name is always its first column.
     pub fn with_distinct_schema(self, schema: Schema) -> Result<CsvFile> {
         let names = Vec::from_iter(schema.iter().map(|field| field.name.clone()));
         let places = self.parts().map(|part| part.places(&names)).collect::<Result<_>>()?;
@@ -30,12 +34,7 @@ impl RawCsv {
     }
 
     fn places(&self, names: &[String]) -> Result<Arc<[usize]>> {
-        let places: HashMap<_, _> = self.distinct_names().into_iter().zip(0..).collect();
-        let find = |name: &String| match places.get(name) {
-            Some(&place) => Ok(place),
-            None => self.header.position(&self.input, name),
-        };
-        names.iter().map(find).collect()
+        self.header.places(&self.input, names, &HashSet::new())
     }
 
     /// Takes every column, under its [distinct name](Self::distinct_names) and as nullable.

@@ -178,6 +178,8 @@ impl RawCsv {
     /// Picks the columns that `schema` names.
     ///
     /// A name matches exactly or, failing that, in spite of letter case and surrounding spaces.
+    /// A [distinct name](Self::distinct_names) such as `price_2` or `column_3` matches too, and
+    /// `price` is the first of its name if `schema` has all its [repeats](Self::repeats).
     /// With no header, fields that are not all named like `column_2` take the columns in order.
     pub fn with_schema(self, schema: Schema) -> Result<CsvFile> {
         let places = |part: RawCsv| part.header.positions(&part.input, &schema, &part.options);
