@@ -95,7 +95,12 @@ fn times_keep_their_instants() {
     );
     let too_fine = Err("is not a whole microsecond, as a Timestamp is");
     reads("int96 x", vec![Raw::Int96(2_440_588, 1)], None, too_fine);
-    reads("int64 x (TIMESTAMP(NANOS,true))", ints([1001]), None, too_fine);
+    reads(
+        "int64 x (TIMESTAMP(NANOS,true))",
+        ints([1001]),
+        None,
+        Err("as a Timestamp is; declare the column an Int64 to read its nanoseconds"),
+    );
     reads("int64 x (TIMESTAMP(NANOS,true))", ints([1001]), Some(Type::Int64), Ok("1001"));
     reads("int32 x (DATE)", ints([i32::MAX.into()]), None, Err("is outside the range of a Date"));
 }

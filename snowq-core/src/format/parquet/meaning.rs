@@ -197,6 +197,14 @@ impl Meaning {
             (Kind::Time(unit), Physical::INT32) => {
                 unit.convert_all(from.fill(out, i32::from_le_bytes), nulls)
             }
+            // Every count of nanoseconds is in range, so a misfit is one that is too fine.
+            (Kind::Time(Unit::NANOS), _) => {
+                let outcome = Unit::NANOS.convert_all(from.fill(out, i64::from_le_bytes), nulls);
+                outcome.map_err(|Misfit { row, reason }| {
+                    let reason = reason + "; declare the column an Int64 to read its nanoseconds";
+                    Misfit { row, reason }
+                })
+            }
             (Kind::Time(unit), _) => unit.convert_all(from.fill(out, i64::from_le_bytes), nulls),
             (Kind::Int96, _) => each(out.reset(ty), values, int96),
             (Kind::Text, _) => {
