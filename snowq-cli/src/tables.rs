@@ -264,19 +264,34 @@ impl Tables {
     }
 }
 
+/// The commonest extension in `folder` or else in its last folder, as in a partitioned table, and
+/// whether it lies deeper.
+fn commonest_extension(folder: &Path) -> Option<(OsString, bool)> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let (folders, files): (Vec<_>, Vec<_>) = entries
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        .partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let mut counts = BTreeMap::<_, usize>::new();
+    for extension in files.iter().filter_map(|file| Some(file.path().extension()?.to_owned())) {
+        *counts.entry(extension).or_default() += 1;
+    }
+    let commonest = counts.into_iter().max_by_key(|(_, count)| *count);
+    commonest.map(|(extension, _)| (extension, false)).or_else(|| {
+        let last = folders.iter().map(|folder| folder.path()).max()?;
+        Some((commonest_extension(&last)?.0, true))
+    })
+}
+
 /// Refuses a folder, and suggests the glob for the commonest kind of file in it.
 pub fn refuse_folder(path: &Path) -> Result<(), Failure> {
     if is_standard_input(path) || !path.is_dir() {
         return Ok(());
     }
-    let mut counts = BTreeMap::<_, usize>::new();
-    for entry in path.read_dir().into_iter().flatten().flatten() {
-        if let Some(extension) = entry.path().extension() {
-            *counts.entry(extension.to_owned()).or_default() += 1;
-        }
-    }
-    let commonest = counts.into_iter().max_by_key(|(_, count)| *count);
-    let glob = path.join("*").with_extension(commonest.unwrap_or_default().0);
+    let glob = match commonest_extension(path) {
+        Some((extension, false)) => path.join("*").with_extension(extension),
+        Some((extension, true)) => path.join("**/*").with_extension(extension),
+        None => path.join("*"),
+    };
     Err(Failure::Usage(format!(
         "{} is a folder; to read its files as one table, give a glob in quotes, as in '{}'",
         path.display(),

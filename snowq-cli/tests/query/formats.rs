@@ -77,6 +77,38 @@ fn what_would_be_ignored_or_mislead_is_refused() {
 }
 
 #[test]
+fn a_partitioned_folder_is_read_by_the_glob_that_its_refusal_gives() {
+    let folder = Folder::new();
+    fs::create_dir_all(folder.0.path().join("t/rate=0.5")).unwrap();
+    folder.write("t/_SUCCESS", "");
+    folder.write("t/rate=0.5/part.csv", "a\n1\n");
+    let (_, message) = folder.refusal(&["query", "t", "t"], "");
+    assert!(message.contains("'t/**/*.csv'"), "{message}");
+    for table in ["--table=t=t/**/*.csv", "--table=t=t/**/*"] {
+        assert_eq!(folder.answer(&["query", "t", table], ""), "a\n1\n");
+    }
+}
+
+#[test]
+fn letter_case_neither_drops_nor_copies_a_column_of_a_glob() {
+    let folder = Folder::new();
+    for extension in ["csv", "parquet", "arrow"] {
+        let read = |files: [&str; 2]| {
+            for (at, text) in files.iter().enumerate() {
+                folder.answer(&["query", "stdin", "-", "-o", &format!("{at}.{extension}")], text);
+            }
+            format!("--table=t=?.{extension}")
+        };
+        let table = read(["a,b\n1,2\n", "B,A\n4,3\n"]);
+        assert_eq!(folder.answer(&["query", "t", &table], ""), "a,b\n1,2\n3,4\n");
+        for files in [["a\n1\n", "a,A\n2,3\n"], ["A,a\n1,2\n", "a\n3\n"]] {
+            let (_, message) = folder.refusal(&["query", "t", &read(files)], "");
+            assert!(message.contains("\"A\"") && message.contains("same columns"), "{message}");
+        }
+    }
+}
+
+#[test]
 fn no_command_minds_a_closed_pipe() {
     let folder = Folder::new();
     let formats = ["table", "csv", "json", "jsonl", "parquet", "arrow"];

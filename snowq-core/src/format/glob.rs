@@ -21,7 +21,12 @@ pub(crate) fn matching_files(path: &Path) -> Result<Option<(PathBuf, Vec<PathBuf
     let mut files = found
         .map_err(|cause| error(io::Error::other(cause)))?
         .into_iter()
-        .filter(|path| !path.is_dir());
+        .filter(|path| !path.is_dir() && !is_marker(path));
     let none = || error(io::Error::new(io::ErrorKind::NotFound, "no file matches this glob"));
     Ok(Some((files.next().ok_or_else(none)?, files.collect())))
+}
+
+/// Whether `path` is the empty file that Spark and Hadoop leave beside a finished table's parts.
+fn is_marker(path: &Path) -> bool {
+    path.ends_with("_SUCCESS") && path.metadata().is_ok_and(|file| file.len() == 0)
 }

@@ -75,15 +75,24 @@ impl Inference {
         names.truncate(width(&table));
         let every_place = |part: RawCsv| {
             let places = part.places(&names)?;
-            let taken = HashSet::<&usize>::from_iter(places.iter());
+            let uneven = |having: &RawCsv, name: &str, lacking: &RawCsv| {
+                Err(Error::Schema(format!(
+                    "{} has a column {name:?} that {} lacks; the files of one table need the same columns",
+                    having.input.path().display(),
+                    lacking.input.path().display(),
+                )))
+            };
+            // Names that differ only in letter case can both find one column.
+            let mut taken = HashSet::new();
+            if let Some(second) = places.iter().position(|&place| !taken.insert(place)) {
+                let own = &part.names()[places[second]];
+                let lacked =
+                    (0..=second).find(|&at| places[at] == places[second] && names[at] != *own);
+                return uneven(&table, &names[lacked.unwrap_or(second)], &part);
+            }
             match (0..width(&part)).find(|place| !taken.contains(place)) {
                 None => Ok(places),
-                Some(extra) => Err(Error::Schema(format!(
-                    "{} has a column {:?} that {} lacks; the files of one table need the same columns",
-                    part.input.path().display(),
-                    part.names()[extra],
-                    table.input.path().display(),
-                ))),
+                Some(extra) => uneven(&part, &part.names()[extra], &table),
             }
         };
         let places = table.parts().map(every_place).collect::<Result<_>>()?;

@@ -147,28 +147,37 @@ impl RawDataFile {
             let own = if part.listed().is_some() { names::distinct(&own) } else { own };
             let known = Vec::from_iter(merged.iter().map(|column| column.name.clone()));
             let own_names = HashSet::<&String>::from_iter(&own);
-            let is_alike = known.len() == own.len() && known.iter().all(|n| own_names.contains(n));
+            let mut is_met = vec![false; known.len()];
+            let uneven = |lacking: &Arc<dyn Part>, having: &Arc<dyn Part>, name: &str| {
+                let reason = format!(
+                    "{} lacks this column; the files of one table need the same columns",
+                    lacking.input().path().display()
+                );
+                having.input().fault(Some(name), reason)
+            };
             for (name, FileColumn { ty, .. }) in own.iter().zip(columns) {
-                let respelt = || names::find(&known, name).ok().filter(|_| !is_alike);
-                let place = places.get(name).copied().or_else(|| part.listed().and(respelt()));
+                let is_free = |&place: &usize| !own_names.contains(&known[place]);
+                let respelt = || names::find(&known, name).ok().filter(is_free);
+                let place =
+                    places.get(name).copied().or_else(|| part.listed().and_then(|_| respelt()));
                 let Some(place) = place else {
                     if at > 0 && part.listed().is_some() {
-                        let first = self.parts[0].input().path().display();
-                        let reason = format!(
-                            "{first} lacks this column; the files of one table need the same columns"
-                        );
-                        return Err(part.input().fault(Some(name), reason));
+                        return Err(uneven(&self.parts[0], part, name));
                     }
                     places.insert(name.clone(), merged.len());
                     merged.push(FileColumn { name: name.clone(), ty });
                     continue;
                 };
+                is_met[place] = true;
                 merged[place].ty = match (merged[place].ty.clone(), ty) {
                     (Ok(old), Ok(new)) if wanted::widens(old, new) => Ok(new),
                     (Ok(old), Ok(new)) if wanted::widens(new, old) => Ok(old),
                     (Ok(old), Ok(new)) => Err(format!("{old} in one file and {new} in another")),
                     (Err(what), _) | (_, Err(what)) => Err(what),
                 };
+            }
+            if let Some(place) = part.listed().and(is_met.iter().position(|is_met| !is_met)) {
+                return Err(uneven(part, &self.parts[0], &known[place]));
             }
         }
         Ok(merged)
