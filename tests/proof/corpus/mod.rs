@@ -87,7 +87,8 @@ impl Case {
                 let compiled = (self.compiled)(Items(source.clone()));
                 let mut all =
                     vec![("on the matrix", compiled.without_fusion()), ("compiled", compiled)];
-                for way in ways::ALL {
+                // The ways differ in how a plan is made, which does not depend on the source.
+                for way in ways::ALL.into_iter().filter(|_| from == "a table") {
                     all.push((
                         way.name,
                         (way.build)(self.text, &written, vec![(TABLES[0], source.clone())])

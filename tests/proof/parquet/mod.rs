@@ -102,6 +102,8 @@ fn times_keep_their_instants() {
         Err("as a Timestamp is; declare the column an Int64 to read its nanoseconds"),
     );
     reads("int64 x (TIMESTAMP(NANOS,true))", ints([1001]), Some(Type::Int64), Ok("1001"));
+    // The files of one table could mix units.
+    reads("int64 x (TIMESTAMP(MILLIS,true))", ints([1]), Some(Type::Int64), Err("says Int64"));
     reads("int32 x (DATE)", ints([i32::MAX.into()]), None, Err("is outside the range of a Date"));
 }
 

@@ -126,11 +126,11 @@ impl Meaning {
         }
     }
 
-    /// The meaning for a field of `ty`. As an Int64, a timestamp is its count of the file's unit, and
+    /// The meaning for a field of `ty`. As an Int64, a timestamp in nanoseconds is their count, and
     /// a decimal with no fraction is exact.
     pub fn read_as(self, ty: Type) -> Meaning {
         let is_whole = match self.kind {
-            Kind::Time(unit) => unit.ty == Type::Timestamp,
+            Kind::Time(unit) => unit == Unit::NANOS,
             Kind::Decimal(decimal) => decimal.scale == 0,
             _ => false,
         };
