@@ -1,6 +1,6 @@
 //! Gives a table's columns names of their own, and types that lose nothing of any cell.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use snowq_plan::{Field, Schema, Type};
@@ -21,8 +21,12 @@ impl RawCsv {
         names::distinct(self.names())
     }
 
-    /// As [`with_schema`](Self::with_schema), but first tries the
-    /// [`distinct_names`](Self::distinct_names).
+    /// Each name that the header repeats, with the distinct name of a repeat: `price` and `price_2`.
+    pub fn repeats(&self) -> Vec<(String, String)> {
+        names::repeats(self.names())
+    }
+
+    /// As [`with_schema`](Self::with_schema), but a repeated name is always its first column.
     pub fn with_distinct_schema(self, schema: Schema) -> Result<CsvFile> {
         let names = Vec::from_iter(schema.iter().map(|field| field.name.clone()));
         let places = self.parts().map(|part| part.places(&names)).collect::<Result<_>>()?;
@@ -30,12 +34,7 @@ impl RawCsv {
     }
 
     fn places(&self, names: &[String]) -> Result<Arc<[usize]>> {
-        let places: HashMap<_, _> = self.distinct_names().into_iter().zip(0..).collect();
-        let find = |name: &String| match places.get(name) {
-            Some(&place) => Ok(place),
-            None => self.header.position(&self.input, name),
-        };
-        names.iter().map(find).collect()
+        self.header.places(&self.input, names, &HashSet::new())
     }
 
     /// Takes every column, under its [distinct name](Self::distinct_names) and as nullable.
@@ -76,15 +75,24 @@ impl Inference {
         names.truncate(width(&table));
         let every_place = |part: RawCsv| {
             let places = part.places(&names)?;
-            let taken = HashSet::<&usize>::from_iter(places.iter());
+            let uneven = |having: &RawCsv, name: &str, lacking: &RawCsv| {
+                Err(Error::Schema(format!(
+                    "{} has a column {name:?} that {} lacks; the files of one table need the same columns",
+                    having.input.path().display(),
+                    lacking.input.path().display(),
+                )))
+            };
+            // Names that differ only in letter case can both find one column.
+            let mut taken = HashSet::new();
+            if let Some(second) = places.iter().position(|&place| !taken.insert(place)) {
+                let own = &part.names()[places[second]];
+                let lacked =
+                    (0..=second).find(|&at| places[at] == places[second] && names[at] != *own);
+                return uneven(&table, &names[lacked.unwrap_or(second)], &part);
+            }
             match (0..width(&part)).find(|place| !taken.contains(place)) {
                 None => Ok(places),
-                Some(extra) => Err(Error::Schema(format!(
-                    "{} has a column {:?} that {} lacks; the files of one table need the same columns",
-                    part.input.path().display(),
-                    part.names()[extra],
-                    table.input.path().display(),
-                ))),
+                Some(extra) => uneven(&part, &part.names()[extra], &table),
             }
         };
         let places = table.parts().map(every_place).collect::<Result<_>>()?;

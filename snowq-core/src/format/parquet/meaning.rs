@@ -126,11 +126,11 @@ impl Meaning {
         }
     }
 
-    /// The meaning for a field of `ty`. As an Int64, a timestamp is its count of the file's unit, and
+    /// The meaning for a field of `ty`. As an Int64, a timestamp in nanoseconds is their count, and
     /// a decimal with no fraction is exact.
     pub fn read_as(self, ty: Type) -> Meaning {
         let is_whole = match self.kind {
-            Kind::Time(unit) => unit.ty == Type::Timestamp,
+            Kind::Time(unit) => unit == Unit::NANOS,
             Kind::Decimal(decimal) => decimal.scale == 0,
             _ => false,
         };
@@ -196,6 +196,14 @@ impl Meaning {
             }
             (Kind::Time(unit), Physical::INT32) => {
                 unit.convert_all(from.fill(out, i32::from_le_bytes), nulls)
+            }
+            // Every count of nanoseconds is in range, so a misfit is one that is too fine.
+            (Kind::Time(Unit::NANOS), _) => {
+                let outcome = Unit::NANOS.convert_all(from.fill(out, i64::from_le_bytes), nulls);
+                outcome.map_err(|Misfit { row, reason }| {
+                    let reason = reason + "; declare the column an Int64 to read its nanoseconds";
+                    Misfit { row, reason }
+                })
             }
             (Kind::Time(unit), _) => unit.convert_all(from.fill(out, i64::from_le_bytes), nulls),
             (Kind::Int96, _) => each(out.reset(ty), values, int96),
