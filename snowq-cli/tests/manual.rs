@@ -75,7 +75,10 @@ fn failure(Example { command, shown }: &Example, folder: &Path) -> Option<String
         .output()
         .expect("`script` is installed");
     let tidy = |text: &str| Vec::from_iter(text.trim_end().lines().map(str::trim_end)).join("\n");
-    let printed = tidy(&String::from_utf8_lossy(&output.stdout));
+    let here = folder.canonicalize().unwrap();
+    let printed =
+        String::from_utf8_lossy(&output.stdout).replace(here.to_str().unwrap(), "PATH/TO/SNOWQ");
+    let printed = tidy(&printed);
     // A page may show an error. A closed pipe, as in `cat .. | head`, is none.
     let shows_error = shown.as_ref().is_some_and(|shown| shown.starts_with("error"));
     let succeeded = matches!(output.status.code(), Some(0 | 141));

@@ -10,7 +10,9 @@ use snowq_plan::Diagnostic;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a query or a file could not be read, run or written.
-#[derive(Debug, thiserror::Error)]
+///
+/// `Debug` gives the same message as `Display`, since that is what a `main` that fails prints.
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A file could not be opened, read or written.
@@ -92,6 +94,12 @@ pub enum Error {
     /// The engine cannot run as it was set up.
     #[error("{0}")]
     Execution(String),
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 /// Bytes, in the largest unit that shows them well.

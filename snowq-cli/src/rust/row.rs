@@ -101,7 +101,9 @@ impl<'a> Row<'a> {
     /// Statements of a function, the last of which has the open file between `head` and `tail`.
     pub fn opening(&self, head: &str, tail: &str, needs: &mut Needs) -> Result<String, Failure> {
         let (path, (source, feature)) = (self.table.path(), self.source());
-        let path = if is_standard_input(path) { Some("/dev/stdin") } else { path.to_str() };
+        // The program will be run in its own crate's folder, and not in this one.
+        let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let path = if is_standard_input(path) { Some("/dev/stdin") } else { whole.to_str() };
         let refusal = || Failure::Usage("a program needs a path that is UTF-8".to_owned());
         let (path, row) = (format!("{:?}", path.ok_or_else(refusal)?), &self.name);
         needs.features.extend(feature.into_iter().chain(self.may_be_encoded().then_some("decode")));

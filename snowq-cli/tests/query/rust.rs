@@ -194,11 +194,13 @@ fn answer(sales: Source<SalesRow>) -> Query<Answer> {
 }
 
 fn main() -> snowq::Result<()> {
-    let sales = Csv::<SalesRow>::open("sales.csv")?;
+    let sales = Csv::<SalesRow>::open("HERE/sales.csv")?;
     let result = answer(sales).collect()?;
     println!("{result:#}");
     Ok(())
 }
 "#;
+    let expected =
+        expected.replace("HERE", folder.0.path().canonicalize().unwrap().to_str().unwrap());
     assert_eq!(folder.answer(&["query", USUAL, "sales.csv", "--emit", "rust"], ""), expected);
 }
