@@ -1,7 +1,7 @@
 //! Counts the memory that operators hold, against the context's limit.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -14,13 +14,13 @@ const ASSURED: usize = 32 << 20;
 #[derive(Debug, Default)]
 pub(super) struct Accountant {
     given_limit: Option<usize>,
-    default_limit: OnceLock<usize>,
+
     used: AtomicUsize,
 }
 
 impl Accountant {
     pub fn new(limit: usize) -> Self {
-        Accountant { given_limit: Some(limit), ..Accountant::default() }
+        Accountant { given_limit: Some(limit), used: 0.into() }
     }
 
     pub fn given_limit(&self) -> Option<usize> {
@@ -28,7 +28,9 @@ impl Accountant {
     }
 
     pub fn limit(&self) -> usize {
-        self.given_limit.unwrap_or_else(|| *self.default_limit.get_or_init(|| available() / 4 * 3))
+        // It is a fact of the machine, and to find it takes as long as a small query.
+        static AVAILABLE: LazyLock<usize> = LazyLock::new(available);
+        self.given_limit.unwrap_or_else(|| *AVAILABLE / 4 * 3)
     }
 
     /// Whether `bytes` are within the limit.
