@@ -31,6 +31,9 @@ impl Input {
     /// A new file in `folder` that has no name, and goes by the folder's.
     pub fn temporary(folder: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(folder).map_err(|source| spill_error(folder, source))?;
+        #[cfg(unix)]
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))
+            .map_err(|source| spill_error(folder, source))?;
         Ok(Input { path: folder.to_owned(), file })
     }
 
