@@ -105,14 +105,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let mut works = Vec::<(&str, Work<'_>)>::new();
     for (kind, text) in QUERIES {
-        let query = query(text).map_err(|error| format!("{kind}: {error}"));
-        let query = match query {
-            Ok(query) => query,
-            Err(error) => {
-                println!("{error}");
-                continue;
-            }
-        };
+        let query = query(text)?;
         // Under the limit there is no room for the result, so it is streamed.
         works.push((
             kind,

@@ -104,6 +104,8 @@ impl Operator for Tripping {
     }
 }
 
+type Run<'a> = &'a dyn Fn(DynQuery, &ExecutionContext) -> Result<()>;
+
 fn tripped(text: &str, trip: Trip) -> DynQuery {
     let source = scan("t").extension("trip", Options::default());
     let source =
@@ -127,7 +129,7 @@ fn an_input_that_ends_at_a_cancel_gives_no_partial_result() {
         "let all = t.aggregate(n = count()); t.filter(id < all.n)",
     ] {
         for (limit, is_endless) in [(usize::MAX, false), (256 << 10, false), (256 << 10, true)] {
-            let runs: [&dyn Fn(DynQuery, &ExecutionContext) -> Result<()>; 4] = [
+            let runs: [Run<'_>; 4] = [
                 &|query, ctx| query.batches(ctx)?.try_for_each(|batch| batch.map(drop)),
                 &|query, ctx| query.write_csv(ctx, &path),
                 &|query, ctx| query.write_parquet(ctx, &path),

@@ -266,22 +266,27 @@ impl Column {
 
     /// These `rows`, however many they are, in the same coding.
     pub(crate) fn gathered(&self, rows: &[u32], stop: &Stop) -> Result<Column> {
+        self.gathered_with(rows, 0, stop)
+    }
+
+    fn gathered_with(&self, rows: &[u32], room: usize, stop: &Stop) -> Result<Column> {
         let mut all = Array::default();
         all.gather(self, Some(&rows[..rows.len().min(Stop::STEP)]));
         for step in stop.steps(Stop::STEP..rows.len()) {
             let step = step?;
-            all.append(self, self.len(), Some(&rows[step.clone()]), rows.len() - step.start);
+            all.append(self, self.len(), Some(&rows[step.clone()]), rows.len() - step.start + room);
         }
         stop.check().map(|()| all.into())
     }
 
     /// As [`gathered`](Self::gathered), but text outside a dictionary is copied, so that the rest of it
-    /// can be freed.
-    pub(crate) fn copied(&self, rows: &[u32], stop: &Stop) -> Result<Column> {
+    /// can be freed. A long column gets `room` for more rows.
+    pub(crate) fn copied(&self, rows: &[u32], room: usize, stop: &Stop) -> Result<Column> {
         if self.strings().is_none_or(|strings| strings.is_dictionary()) {
-            return self.gathered(rows, stop);
+            return self.gathered_with(rows, room, stop);
         }
         let mut all = Array::new(Type::String);
+        all.reserve(rows.len() + room);
         stop.in_steps(rows.len(), |step| all.append_decoded(self, Some(&rows[step])))?;
         Ok(all.into())
     }

@@ -65,6 +65,12 @@ impl OwnText {
         if let OwnText::Distinct(strings, ..) = self { Some(strings) } else { None }
     }
 
+    /// See [`Interner::expect`].
+    pub fn expect(&mut self, more: usize, stop: &Stop) -> Result<()> {
+        let OwnText::Distinct(strings, interner, _) = self else { return Ok(()) };
+        interner.expect(strings, more, stop)
+    }
+
     /// Copies the text of a String column in working form, and sets `codes` to its rows' new codes.
     pub fn add(&mut self, from: &Column, codes: &mut Buffer<i64>) {
         let (given, source) = (from.values::<i64>(), &**from.strings().expect("a String column"));
@@ -166,7 +172,11 @@ pub(crate) fn merge(parts: &[&Strings], limit: usize, stop: &Stop) -> Result<Opt
     for part in parts {
         let mut codes = Vec::from_iter(0..part.count() as i64);
         stop.check()?;
-        stop.in_steps(codes.len(), |step| interner.intern_all(&mut all, part, &mut codes[step]))?;
+        for step in stop.steps(0..codes.len()) {
+            let step = step?;
+            interner.expect(&all, step.len(), stop)?;
+            interner.intern_all(&mut all, part, &mut codes[step]);
+        }
         if all.count() > limit {
             return Ok(None);
         }

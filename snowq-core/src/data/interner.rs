@@ -11,7 +11,9 @@ use foldhash::fast::RandomState;
 use memchr::memchr_iter;
 
 use super::{Buffer, Strings};
+use crate::Result;
 use crate::simd::prefetch;
+use crate::stop::Stop;
 
 /// The strings that are looked up together.
 const GROUP: usize = 128;
@@ -30,6 +32,16 @@ pub struct Interner {
 }
 
 impl Interner {
+    /// Grows a large table ahead of `more` strings, which would otherwise be done in one long step.
+    pub(super) fn expect(&mut self, strings: &Strings, more: usize, stop: &Stop) -> Result<()> {
+        let count = strings.count() + more;
+        match &mut self.wide {
+            _ if strings.count() < Stop::STEP => Ok(()),
+            Some(wide) => wide.grow(count, stop),
+            None => self.narrow.grow(count, stop),
+        }
+    }
+
     /// Replaces each of `codes`, which point into `from`, by the code of its text in `strings`,
     /// which gains the text if it is new.
     ///
@@ -226,12 +238,27 @@ impl<const N: usize> Table<N> {
         self.slots[at] = slot;
     }
 
+    fn slots_for(count: usize) -> usize {
+        (8 * count).min(SPARSE_SLOTS).max(2 * count)
+    }
+
+    #[inline]
     fn make_room(&mut self, count: usize) {
-        let wanted = (8 * count).min(SPARSE_SLOTS).max(2 * count);
-        if self.slots.len() < wanted {
-            let slots = Buffer::filled(wanted.next_power_of_two(), [0; N]);
-            let old = std::mem::replace(&mut self.slots, slots);
-            old.iter().filter(|slot| slot[0] != 0).for_each(|&slot| self.place(slot));
+        if self.slots.len() < Self::slots_for(count) {
+            Stop::never(|stop| self.grow(count, stop));
         }
+    }
+
+    /// After an error the table is of no use.
+    fn grow(&mut self, count: usize, stop: &Stop) -> Result<()> {
+        let wanted = Self::slots_for(count);
+        if self.slots.len() >= wanted {
+            return Ok(());
+        }
+        let old =
+            std::mem::replace(&mut self.slots, stop.filled(wanted.next_power_of_two(), [0; N])?);
+        stop.in_steps(old.len(), |step| {
+            old[step].iter().filter(|slot| slot[0] != 0).for_each(|&slot| self.place(slot))
+        })
     }
 }

@@ -109,6 +109,12 @@ impl TableBuilder {
         self.total_rows += batch.len();
     }
 
+    /// Does any long work that `more` rows call for, in steps.
+    pub(crate) fn expect(&mut self, more: usize, stop: &Stop) -> Result<()> {
+        let mut texts = self.columns.iter_mut().filter_map(|column| column.text.as_mut());
+        texts.try_for_each(|text| text.expect(more, stop))
+    }
+
     /// The rows so far.
     pub(crate) fn len(&self) -> usize {
         self.total_rows

@@ -162,6 +162,9 @@ impl Gather<'_> {
             own.builder.set_order(order);
             while let Some(batch) = task.next_batch()? {
                 let mut timer = ctx.timer(slot);
+                if compact {
+                    own.builder.expect(batch.len(), ctx.stop())?;
+                }
                 own.builder.append_columns(batch, copied.iter().copied());
                 own.builder.end_block_if_full();
                 timer.count(batch.len(), 0);

@@ -64,7 +64,9 @@ impl Trace {
     /// Notes that it has ended, and lets `add` count it.
     pub fn exit(&self, operator: usize, add: impl FnOnce(&mut OperatorProfile)) {
         self.span(operator).with_subscriber(|(id, dispatch)| dispatch.exit(id));
-        self.operators().get_mut(operator).map(|(_, figures)| add(figures));
+        if let Some((_, figures)) = self.operators().get_mut(operator) {
+            add(figures);
+        }
     }
 
     /// Records how the query has ended. With no `outcome` it has been dropped.

@@ -39,5 +39,6 @@ use csv::excerpt;
 pub use data_file::{DataFile, RawDataFile};
 pub use display::{Screen, escape};
 pub(crate) use input::Input;
+pub(crate) use output::close_nameless;
 pub use output::{blame, replace_file};
 pub use write::{OutputFormat, write};

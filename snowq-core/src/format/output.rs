@@ -47,7 +47,11 @@ fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::
     beside.prefix(".snowq");
     #[cfg(target_os = "linux")]
     if let Some(mut new) = nameless::create(&folder) {
-        fill(&mut new)?;
+        if let Err(error) = fill(&mut new) {
+            let len = new.metadata().map_or(0, |new| new.len());
+            close_nameless(new, len);
+            return Err(error);
+        }
         // A link cannot take the place of a file, as a rename can.
         return Ok(beside.make_in(folder, |path| nameless::link(&new, path))?.persist(target)?);
     }
@@ -55,6 +59,15 @@ fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::
     fill(new.as_file_mut())?;
     new.persist(target)?;
     Ok(())
+}
+
+/// Closes a `file` of `len` bytes that has no name. The system takes about 0.1 s to free each gigabyte,
+/// so a thread waits for that and the query does not.
+pub(crate) fn close_nameless(file: impl Send + 'static, len: u64) {
+    if len > 32 << 20 {
+        // If no thread can be had, the file is closed here.
+        _ = std::thread::Builder::new().spawn(move || drop(file));
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -15,14 +15,14 @@ pub(crate) use self::rows::{Block, Spool, SpoolReader};
 use crate::Result;
 use crate::data::{Buffer, Strings};
 use crate::exec::ExecutionContext;
-use crate::format::Input;
+use crate::format::{Input, close_nameless};
 
 /// One operator's files. Workers that write at once each have their own, since a system writes to
 /// one file on one thread at a time.
 pub(crate) struct SpillFiles {
     folder: PathBuf,
     /// Each file that nobody is writing to, with its length.
-    idle: Mutex<Vec<(Arc<Input>, u64)>>,
+    idle: Mutex<Vec<(Arc<Temporary>, u64)>>,
     /// The dictionaries that stored codes point into, which stay in memory.
     dictionaries: Mutex<Vec<Arc<Strings>>>,
 }
@@ -30,9 +30,27 @@ pub(crate) struct SpillFiles {
 /// Some bytes in a temporary file.
 #[derive(Clone)]
 pub(crate) struct Stored {
-    file: Arc<Input>,
+    file: Arc<Temporary>,
     offset: u64,
     pub len: usize,
+}
+
+/// A file, which is there until this is dropped.
+struct Temporary(Option<Input>);
+
+impl std::ops::Deref for Temporary {
+    type Target = Input;
+
+    fn deref(&self) -> &Input {
+        self.0.as_ref().expect("only `drop` takes it")
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        let len = self.len().unwrap_or(0);
+        close_nameless(self.0.take(), len);
+    }
 }
 
 impl SpillFiles {
@@ -57,7 +75,7 @@ impl SpillFiles {
         let taken = idle().pop();
         let (file, offset) = match taken {
             Some(idle) => idle,
-            None => (Arc::new(Input::temporary(&self.folder)?), 0),
+            None => (Arc::new(Temporary(Some(Input::temporary(&self.folder)?))), 0),
         };
         file.append(scratch)?;
         idle().push((Arc::clone(&file), offset + scratch.len() as u64));

@@ -61,11 +61,11 @@ impl RecordBatches {
 
     fn copy_next(&mut self) -> Result<Option<RecordBatch>> {
         let Some(group) = self.groups.next()? else { return Ok(None) };
-        let arrays = self.ctx.map(self.schema.iter().enumerate().collect(), |(at, field)| {
-            array(field, Values::default().read(&group, at))
-        });
-        record_batch(&self.exported, group.rows, arrays.into_iter().collect::<Result<_>>()?)
-            .map(Some)
+        let arrays =
+            self.ctx.try_map(self.schema.iter().enumerate().collect(), |(at, field)| {
+                array(field, Values::default().read(&group, at))
+            })?;
+        record_batch(&self.exported, group.rows, arrays).map(Some)
     }
 }
 

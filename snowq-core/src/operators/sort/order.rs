@@ -158,11 +158,13 @@ impl Order {
             return stop
                 .sort_by(words, &|&a, &b| self.compare(self.row(a), self.row(b)).then(a.cmp(&b)));
         };
-        let mut rows = Vec::with_capacity(words.len());
+        let mut rows = Buffer::new();
+        rows.reserve(words.len());
         stop.in_steps(words.len(), |step| {
-            each_int!(column.cells(), codes => rows.extend(words[step.clone()].iter().map(|&word| {
-                (0, &[][..], self.row(word), codes[self.row(word) as usize].wide())
-            })));
+            each_int!(column.cells(), codes => rows.extend_with(step.len(), |at| {
+                let row = self.row(words[step.start + at]);
+                (0, &[][..], row, codes[row as usize].wide())
+            }));
             rows[step.clone()].iter_mut().for_each(|row| row.1 = strings.get(row.3).as_bytes());
             rows[step].iter().for_each(|row| crate::simd::prefetch(row.1, 0));
         })?;

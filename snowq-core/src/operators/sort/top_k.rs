@@ -31,8 +31,11 @@ impl Candidates {
     fn keep_best(&mut self, keys: &[SortKey], top: usize, stop: &Stop) -> Result<()> {
         let all = Batch::unchecked(self.len(), std::mem::take(&mut self.0));
         let best = Order::new(&all, keys, stop)?.first_rows(all.len(), top)?;
-        self.0 =
-            all.columns().iter().map(|column| column.copied(&best, stop)).collect::<Result<_>>()?;
+        self.0 = all
+            .columns()
+            .iter()
+            .map(|column| column.copied(&best, 0, stop))
+            .collect::<Result<_>>()?;
         Ok(())
     }
 }

@@ -22,6 +22,14 @@ const MOST_WINNERS: i64 = 512;
 /// A worker notes at most this many values, and no more than the input has rows. Partitions that
 /// come after those keep all their rows.
 const MOST_VALUES: usize = 1 << 25;
+/// A list of this length gets room for all that may follow, since copying it later would be one long
+/// step. Room that is never touched costs nothing.
+const LONG: usize = 1 << 19;
+
+/// The room to ask for, in a list of `len` that may reach `most`.
+fn room(len: usize, most: usize) -> usize {
+    if len < LONG { 0 } else { most.min(MOST_VALUES).saturating_sub(len) }
+}
 
 /// Gives each partition of one worker a small number.
 trait Numbering: Send {
@@ -30,8 +38,8 @@ trait Numbering: Send {
         0
     }
 
-    /// Gets ready for `more` keys.
-    fn make_room(&mut self, _more: usize, _stop: &Stop) -> Result<()> {
+    /// Gets ready for `more` keys, of `most` in all.
+    fn make_room(&mut self, _more: usize, _most: usize, _stop: &Stop) -> Result<()> {
         Ok(())
     }
 
@@ -70,7 +78,8 @@ impl<K: Keys> Numbering for Hashed<K> {
         self.0.size()
     }
 
-    fn make_room(&mut self, more: usize, stop: &Stop) -> Result<()> {
+    fn make_room(&mut self, more: usize, most: usize, stop: &Stop) -> Result<()> {
+        self.0.keys.make_room(room(self.0.keys.count(), most), &self.1);
         self.0.make_room(more, stop)
     }
 
@@ -175,6 +184,18 @@ struct Worker {
 }
 
 impl Worker {
+    /// Gets ready for `more` rows, of about `rows` in all.
+    fn make_room(&mut self, more: usize, rows: usize, stop: &Stop) -> Result<()> {
+        let Worker { best, kept, .. } = self;
+        best.scores.reserve(room(best.scores.len(), best.most_values));
+        best.limits.reserve(room(best.limits.len(), rows));
+        let kept_room = room(kept.ids.len(), rows);
+        kept.ids.reserve(kept_room);
+        kept.scores.reserve(kept_room);
+        kept.columns.iter_mut().for_each(|column| column.overwrite().reserve(kept_room));
+        self.numbering.make_room(more, rows, stop)
+    }
+
     fn add(&mut self, batch: &Batch, window: &Window, layout: &KeyLayout, order: Option<&Scoring>) {
         let Worker { numbering, best, kept, scratch, ids, scores, rows, .. } = self;
         let (len, (own, of_keys)) = (batch.len(), scratch.split_at_mut(1));
@@ -215,6 +236,7 @@ impl Worker {
     fn drop_losers(&mut self, stop: &Stop) -> Result<()> {
         let Worker { best, kept, rows, ids: winners, .. } = self;
         rows.clear();
+        rows.reserve(kept.ids.len());
         stop.in_steps(kept.ids.len(), |step| {
             best.test(&kept.ids[step.clone()], &kept.scores[step.clone()], true, winners);
             for row in winners.iter().map(|&row| step.start + row as usize) {
@@ -229,7 +251,7 @@ impl Worker {
         kept.ids.truncate(rows.len());
         kept.scores.truncate(rows.len());
         for column in &mut kept.columns {
-            *column = column.copied(rows, stop)?;
+            *column = column.copied(rows, room(rows.len(), MOST_VALUES), stop)?;
         }
         Ok(())
     }
@@ -329,7 +351,7 @@ pub(super) fn candidates(
     pipeline.run(&mut workers, Share::Morsels, |worker, task| {
         while let Some(batch) = task.next_batch()? {
             let mut timer = ctx.timer(slot);
-            worker.numbering.make_room(batch.len(), ctx.stop())?;
+            worker.make_room(batch.len(), rows, ctx.stop())?;
             worker.add(batch, window, &layout, order.as_ref());
             let Worker { kept, best, numbering, counted, .. } = worker;
             let rows = cost.of(kept.columns.iter().map(Column::size).sum(), kept.ids.len());
