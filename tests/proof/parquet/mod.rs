@@ -259,3 +259,16 @@ fn a_struct_reads_a_glob_and_holds_it_to_its_fields() {
         assert!(error.contains(words), "{error}");
     }
 }
+
+#[test]
+fn huge_pages_count_against_the_memory_limit() {
+    let properties = WriterProperties::builder().set_dictionary_enabled(false).build();
+    let file =
+        write("required binary x;", &[vec![Raw::Bytes(vec![b'a'; 40 << 20])]], 1, properties);
+    let file = RawDataFile::open(&file.path, FileFormat::Parquet).unwrap();
+    let ctx = ExecutionContext::new().with_memory_limit(4 << 20);
+    let file = file.infer(&ctx, |_| None).unwrap();
+    let query = DynQuery::parse("t.aggregate(n = count(x))", [("t", file.into())]).unwrap();
+    let error = query.collect(&ctx).unwrap_err().to_string();
+    assert!(error.starts_with("ParquetScan needs more memory"), "{error}");
+}

@@ -21,6 +21,8 @@ pub(super) struct Buffers(Arc<Mutex<Idle>>);
 struct Idle {
     memory: Vec<Vec<u8>>,
     decoders: Vec<Decompressor<'static>>,
+    /// The bytes that are lent.
+    lent: usize,
 }
 
 /// The first `len` bytes of some memory, which goes back `home`.
@@ -38,7 +40,9 @@ impl AsRef<[u8]> for Lent {
 
 impl Drop for Lent {
     fn drop(&mut self) {
-        self.home.lock().memory.push(std::mem::take(&mut self.memory));
+        let mut idle = self.home.lock();
+        idle.memory.push(std::mem::take(&mut self.memory));
+        idle.lent -= self.len;
     }
 }
 
@@ -60,9 +64,15 @@ impl Buffers {
         let memory = found.map(|at| free.memory.remove(at));
         drop(free);
         let memory = memory.unwrap_or_else(|| vec![0; size]);
-        let mut lent = Lent { memory, len, home: self.clone() };
+        let mut lent = Lent { memory, len: 0, home: self.clone() };
         lent.len = fill(&mut lent.memory[..len])?;
+        self.lock().lent += lent.len;
         Ok(Bytes::from_owner(lent))
+    }
+
+    /// The bytes of the pages that are in use.
+    pub fn size(&self) -> usize {
+        self.lock().lent
     }
 
     /// Whether [`decompress`](Self::decompress) knows `codec`.

@@ -23,7 +23,7 @@ pub(super) struct PageStore {
     /// Pages that were decompressed for a sample, kept until the real run needs them. Each is found
     /// by its row group, its column and its number there.
     sampled: Mutex<HashMap<[usize; 3], Page>>,
-    buffers: Buffers,
+    pub buffers: Buffers,
 }
 
 /// What a page's header says that it holds.

@@ -1,7 +1,7 @@
 //! One worker's reader of a Parquet file.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use snowq_plan::{Schema, Type};
 
@@ -11,12 +11,14 @@ use super::scanned::Scanned;
 use super::{Damage, ParquetFile};
 use crate::data::{Batch, Bounds, Buffer, Column, Facts};
 use crate::eval::{Members, Restriction};
-use crate::exec::{ExecutionContext, Extent, MorselReader, RowFilter, Slot};
+use crate::exec::{ExecutionContext, Extent, MorselReader, Reservation, RowFilter, Slot};
 use crate::format::data_file::{Misfit, Part, Wanted};
 use crate::{Error, Position, Result, simd};
 
 /// The rows that are decoded at once, unless a batch has more.
 const STRETCH: usize = 8192;
+/// Pages up to this size in all are buffers like any other. More counts against the memory limit.
+const FREE_PAGES: usize = 32 << 20;
 
 /// Some rows of one row group.
 struct Morsel {
@@ -50,6 +52,8 @@ struct Task {
     columns: Arc<[Arc<Scanned>]>,
     morsels: Arc<[Morsel]>,
     store: Arc<PageStore>,
+    /// It covers the pages of all the workers, once the scan is prepared.
+    memory: Option<Arc<Mutex<Reservation>>>,
     filter: Option<RowFilter>,
     /// A row group is skipped if its values in one of these columns miss the bounds.
     skips: Vec<(usize, Bounds)>,
@@ -100,6 +104,7 @@ impl ParquetScan {
             file,
             schema,
             store: Arc::default(),
+            memory: None,
             filter: None,
             skips: Vec::new(),
             members: Vec::new(),
@@ -197,6 +202,7 @@ impl Place {
         }
         for &at in columns {
             self.is_read[at] = true;
+            let is_new_page = is_alone || !self.cursors[at].is_open();
             let (range, out) = ((rows.start, rows.len()), &mut self.stretch.columns_mut()[at]);
             match self.cursors[at].read(range, picked, &mut self.scratch, out) {
                 Ok(Err(Misfit { row, reason })) if row < len => {
@@ -208,6 +214,9 @@ impl Place {
                 }
                 Ok(_) => {}
                 Err(damage) => return Err(task.damaged(at, damage)),
+            }
+            if is_new_page {
+                task.count_pages()?;
             }
         }
         if len < self.stretch.physical_len() {
@@ -221,6 +230,12 @@ impl Place {
 impl Task {
     fn damaged(&self, column: usize, damage: Damage) -> Error {
         damage.in_file(self.file.input(), Some(&self.schema[column].name))
+    }
+
+    fn count_pages(&self) -> Result<()> {
+        let Some(memory) = &self.memory else { return Ok(()) };
+        let memory = memory.lock().unwrap_or_else(PoisonError::into_inner);
+        memory.resize(self.store.buffers.size().saturating_sub(FREE_PAGES))
     }
 
     /// Whether the statistics leave room for a row of `group` that is wanted.
@@ -251,6 +266,7 @@ impl MorselReader for ParquetScan {
     }
 
     fn prepare(&mut self, ctx: &ExecutionContext, slot: Slot) -> Result<Extent> {
+        self.task.memory = Some(Arc::new(ctx.reserve(Self::NAME).into()));
         let (_timer, Task { file, columns, morsels, store, .. }) =
             (ctx.timer(slot), &mut self.task);
         let prepared = |column: &Arc<Scanned>| Arc::new(column.prepared(file, store, ctx.stop()));
@@ -336,6 +352,6 @@ impl MorselReader for ParquetScan {
 
     fn close(&mut self, _: &ExecutionContext) {
         self.at = Place::default();
-        self.task.store = Arc::default();
+        (self.task.store, self.task.memory) = Default::default();
     }
 }
