@@ -107,15 +107,22 @@ impl Runs {
     ) -> Result<Merged> {
         let mut runs = std::mem::take(self.runs.get_mut().unwrap_or_else(PoisonError::into_inner));
         // A morsel's rows are held about once, and the words that sort them may be as large.
-        let room = memory.share() / ctx.threads() / 3;
+        let room_now = || memory.share() / ctx.threads() / 3;
+        let mut room = room_now();
         loop {
             let blocks = runs.iter().flat_map(|run| &run.blocks);
-            let block_size = blocks.clone().map(Block::size).sum::<usize>() / blocks.count().max(1);
+            let whole = blocks.clone().map(Block::size).sum::<usize>();
+            let block_size = whole / blocks.count().max(1);
             let most_runs = (room / 2 / block_size.max(1)).clamp(2, BLOCKS_IN_RUN / 2);
             let size = room.min(MORSEL_SIZE.max(8 * block_size * runs.len().min(most_runs)));
             if runs.len() <= most_runs {
                 let order = Arc::new(Order::new(ctx, &self, &runs, size)?);
-                memory.resize(order.size() + ctx.threads().min(order.cuts.len()) * 2 * size)?;
+                let morsels = ctx.threads().min(order.cuts.len()) * 2 * size.min(whole);
+                if let Err(refusal) = memory.resize(order.size() + morsels) {
+                    // If another query has taken the room meanwhile, smaller morsels will do.
+                    room = Some(room_now()).filter(|&now| now < room).ok_or(refusal)?;
+                    continue;
+                }
                 return Ok(Merged {
                     runs: Arc::new(self),
                     order,
