@@ -56,7 +56,7 @@ def measure(command: list[str], scratch: str) -> tuple[float, float] | None:
 def fingerprint(rows: str, is_ordered: bool) -> object:
     """The number of `rows`, and a sum of hashes that any changed value changes."""
     numbered = f"select row_number() over () as place, * from ({rows})" if is_ordered else rows
-    return duckdb.sql(f"select count(*), sum(hash(*columns(*))) from ({numbered})").fetchall()
+    return duckdb.execute(f"select count(*), sum(hash(*columns(*))) from ({numbered})").fetchall()
 
 
 def main() -> None:
