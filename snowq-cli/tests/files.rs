@@ -209,8 +209,9 @@ fn a_style_is_that_of_the_whole_column_on_any_number_of_threads() {
         let (late, rows) = (file("1*|1,5|2*", ';'), file("1.0*|1.5|2.0*", ','));
         assert_reads(&late, threads, &rows, "decimal-comma");
         assert_reads(&late, &declared, &rows, "");
-        // A worker may have read the last cell plainly before another meets the comma.
-        assert_refused(file("1*|1,5|2*|1.234", ';'), &declared, "--style");
+        // Whichever of the last cell and the comma a worker meets first, it looks ahead.
+        let rows = file("1.0*|1.5|2.0*|1234.0", ',');
+        assert_reads(file("1*|1,5|2*|1.234", ';'), &declared, &rows, "");
 
         let mixed = file("03/04/2024*|25/03/2024|03/04/2024*|03/25/2024|x", ',');
         assert_reads(&mixed, threads, &mixed, "line 3003,");

@@ -6,6 +6,7 @@ mod error;
 mod eval;
 pub mod exec;
 pub mod format;
+mod hash;
 pub mod kernels;
 mod keys;
 mod operators;

@@ -372,3 +372,41 @@ fn values_among_empty_and_quoted_cells_are_those_written() {
         assert_eq!(read(bytes, &types).unwrap().concat(), expected);
     }
 }
+
+#[test]
+fn rows_that_end_unlike_the_header_are_still_divided() {
+    let file = saved("a,b\n".to_owned() + &"1,2\r".repeat(1000));
+    let file = CsvFile::open(file.path(), schema(&[Type::Int64])).unwrap().with_chunk_size(100);
+    assert_eq!(load(&file).unwrap().len(), 1000);
+    assert!(batches(file, 1024).all(|batch| batch.len() <= 26));
+}
+
+#[test]
+fn lines_of_spaces_do_not_end_a_batch() {
+    let file = saved("a,b\n".to_owned() + &"1,2\n \n".repeat(500));
+    let file = CsvFile::open(file.path(), schema(&[Type::Int64, Type::Int64])).unwrap();
+    assert_eq!(load(&file).unwrap(), vec![[Int64(1), Int64(2)]; 500]);
+    assert_eq!(batches(file, 1024).count(), 1);
+}
+
+#[test]
+fn a_late_point_waits_for_a_later_decimal_comma() {
+    let whole = format!("7;{}\n", "x".repeat(1000)).repeat(100);
+    for (last, expected) in [("1,5", 1234.0), ("1.5", 1.234), ("2", 1.234)] {
+        let file = saved(format!("a;b\n{whole}1.234;x\n{whole}{whole}{last};x\n"));
+        let file = CsvFile::open(file.path(), schema(&[Type::Double])).unwrap();
+        let second = batches(file, 100).nth(1).unwrap();
+        assert_eq!(second.values(0), [Double(expected)]);
+    }
+}
+
+/// The batches of a scan of the first column, each read only when it is asked for.
+fn batches(file: CsvFile, rows: usize) -> impl Iterator<Item = Batch> {
+    let ctx = ExecutionContext::new().with_threads(1).with_batch_size(rows);
+    let mut scan = Arc::new(file).scan(&[0]).unwrap();
+    scan.open(&ctx).unwrap();
+    std::iter::from_fn(move || {
+        let mut batch = Batch::default();
+        scan.next(&ctx, &mut batch).unwrap().then_some(batch)
+    })
+}

@@ -48,3 +48,6 @@ pub fn resume_query(input: TokenStream) -> TokenStream {
 pub fn kernel_matrix(_: TokenStream) -> TokenStream {
     kernels::matrix().into()
 }
+
+#[cfg(test)]
+mod limits;

@@ -18,6 +18,9 @@ use crate::mistake::error_type;
 /// What a struct tells a query about each column: its field, and its name in files if that differs.
 pub type Description = Vec<(Field, Option<String>)>;
 
+/// The most fields in a struct. Each costs build time, in every query that reads it.
+const MAX_FIELDS: usize = 4096;
+
 /// One field of a row struct.
 pub struct Column {
     pub visibility: Visibility,
@@ -54,6 +57,10 @@ fn columns(input: &DeriveInput) -> Result<Vec<Column>> {
     }
     if let Some(attribute) = input.attrs.iter().find(|a| a.path().is_ident("snowq")) {
         return Err(Error::new_spanned(attribute, "`#[snowq(..)]` goes on a field"));
+    }
+    if fields.len() > MAX_FIELDS {
+        let message = format!("a schema has at most {MAX_FIELDS} fields; name only those in use");
+        return Err(Error::new(input.ident.span(), message));
     }
     let mut columns: Vec<Column> = Vec::new();
     for (field, ident) in fields.iter().filter_map(|field| Some((field, field.ident.clone()?))) {
@@ -181,7 +188,9 @@ pub fn implement(visibility: &Visibility, row: &Ident, columns: &[Column]) -> To
 pub fn callback(visibility: &Visibility, row: &Ident, description: &[u8]) -> TokenStream {
     // Exported macros share the crate's root, so each needs a name of its own.
     let mut hasher = DefaultHasher::new();
-    for span in [row.span(), Span::call_site()].map(Span::unwrap) {
+    // A unit test has no places.
+    let places = [row.span(), Span::call_site()].into_iter().filter(|_| proc_macro::is_available());
+    for span in places.map(Span::unwrap) {
         (span.file(), span.line(), span.column(), description).hash(&mut hasher);
     }
     // A `macro_rules!` can write one struct many times from one place. The debug form of a span

@@ -17,6 +17,20 @@ pub const MAX_STEPS: usize = 128;
 /// The most chains in a row that are each written as the other side of a step of the last.
 pub const MAX_NESTED_CHAINS: usize = 32;
 
+/// The most columns in a table.
+pub const MAX_COLUMNS: usize = 1 << 16;
+
+/// The most bytes in a pattern, a template or a format for dates.
+pub const MAX_PATTERN: usize = 64 << 10;
+
+/// The bytes of a name or a literal that count as one operation towards [`MAX_SIZE`].
+pub(crate) const BYTES_PER_OPERATION: usize = 256;
+
+/// The operations that the text of a literal counts as.
+pub(crate) fn weight(value: &Value) -> usize {
+    if let Value::String(text) = value { text.len() / BYTES_PER_OPERATION } else { 0 }
+}
+
 /// A whole query.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {

@@ -209,7 +209,8 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
         total("starts_with", &[String, String], Bool, "starts_with"),
         total("ends_with", &[String, String], Bool, "ends_with"),
         pattern("contains", "Contains"),
-        pattern("like", "Like"),
+        pattern("like", "Like").fallible(),
+        pattern("like", "CheckedLike"),
         total("substring", &[String, Int64, Int64], String, "substring"),
         total("is_match", &[String, String], Bool, "regex").form(Form::Prepared).fallible(),
         total("is_match", &[String, String], Bool, "checked_regex").form(Form::Prepared),
@@ -217,9 +218,11 @@ static TABLE: LazyLock<Vec<Signature>> = LazyLock::new(|| {
         total("to_lowercase", &[String], String, "to_lowercase"),
         total("to_uppercase", &[String], String, "to_uppercase"),
         total("trim", &[String], String, "trim"),
-        total("replace", &[String, String, String], String, "replace"),
+        total("replace", &[String, String, String], String, "replace")
+            .form(Form::Prepared)
+            .fallible(),
         // The template is followed by any number of values.
-        total("format", &[String], String, "format").form(Form::Prepared),
+        total("format", &[String], String, "format").form(Form::Prepared).fallible(),
         total("date", &[Int64, Int64, Int64], Date, "make_date").fallible(),
         total("date", &[Timestamp], Date, "date_of"),
         total("timestamp", &[Date], Timestamp, "timestamp_of").fallible(),

@@ -174,10 +174,10 @@ fn size_is_limited_before_it_can_hurt() {
     assert!(filter("i + ".repeat(14_000) + "i").contains("levels deep"));
     assert!(filter("i + ".repeat(99_000) + "i").contains("tokens"));
     assert!(filter("b".to_owned() + &".is_some()".repeat(9000)).contains("levels deep"));
-    assert!(filter("b = ".repeat(14_000) + "b").contains("does not compare"));
-    assert!(filter("return ".repeat(29_000)).contains("cannot be in a query"));
-    assert!(filter("match ".repeat(29_000)).contains("expected"));
-    assert!(filter("i as ".to_owned() + &"A<".repeat(14_000)).contains("expected"));
+    assert!(filter("b = ".repeat(14_000) + "b").contains("nested"));
+    assert!(filter("return ".repeat(29_000)).contains("nested"));
+    assert!(filter("match ".repeat(29_000)).contains("nested"));
+    assert!(filter("i as ".to_owned() + &"A<".repeat(14_000)).contains("nested"));
     assert!(filter("match ".repeat(60) + "i" + &" { v => v + v }".repeat(60)).contains("expands"));
     let lets =
         |value: &str, count| format!("let k = 1; {} t", format!("let k = {value};").repeat(count));

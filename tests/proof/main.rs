@@ -4,6 +4,7 @@ mod answer;
 mod corpus;
 mod data;
 mod generated;
+mod limits;
 mod memory;
 mod parquet;
 mod row_engine;

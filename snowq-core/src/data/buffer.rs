@@ -344,4 +344,47 @@ mod tests {
         assert_eq!(*buffer, [7, 3, 1, 1, 2, 3, 4, 5]);
         assert_eq!(buffer.as_ptr().addr() % HUGE_PAGE, 0);
     }
+
+    #[test]
+    fn any_changes_agree_with_a_vector() {
+        let (rng, mut buffer, mut model) =
+            (&mut fastrand::Rng::with_seed(1), Buffer::new(), Vec::<u32>::new());
+        for _ in 0..2000 {
+            let (len, value) = (rng.usize(..200), rng.u32(..));
+            match rng.u8(..6) {
+                0 => _ = (buffer.push(value), model.push(value)),
+                1 => _ = (buffer.resize(len, value), model.resize(len, value)),
+                2 => {
+                    _ = (
+                        buffer.extend_from_slice(&vec![value; len]),
+                        model.extend(vec![value; len]),
+                    )
+                }
+                3 => buffer = buffer.clone(),
+                4 => {
+                    buffer.resize_for_overwrite(len);
+                    model = buffer.to_vec();
+                }
+                _ => {
+                    let order = std::sync::atomic::Ordering::Relaxed;
+                    buffer.as_atomic().iter().for_each(|word| word.store(value, order));
+                    model.fill(value);
+                }
+            }
+            assert_eq!(*buffer, model);
+        }
+    }
+
+    #[test]
+    fn pages_may_be_populated_after_their_buffer_is_gone() {
+        let mut buffer = Buffer::new();
+        buffer.reserve(3 * HUGE_PAGE);
+        buffer.extend_from_slice(&vec![1u8; HUGE_PAGE + 1]);
+        let [early, late] = [0, 0].map(|mut given| buffer.next_pages(&mut given));
+        assert_eq!(late.0.len(), HUGE_PAGE);
+        early.populate();
+        assert_eq!(buffer[HUGE_PAGE], 1);
+        drop(buffer);
+        late.populate();
+    }
 }

@@ -220,3 +220,20 @@ impl Column {
         unsafe { &mut *Arc::as_ptr(array).cast_mut() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use snowq_plan::{Type, Value};
+
+    use super::Column;
+
+    #[test]
+    fn overwriting_leaves_a_shared_array_alone() {
+        let mut column = Column::from_values(Type::Int64, [&Value::Int64(1)]);
+        let shared = column.slice(0..1);
+        column.overwrite().reset::<i64>(Type::Int64).values.push(2);
+        let own = std::ptr::from_ref(column.overwrite());
+        assert_eq!([shared.value(0), column.value(0)], [1, 2].map(Value::Int64));
+        assert!(std::ptr::eq(own, column.overwrite()));
+    }
+}

@@ -7,11 +7,11 @@ use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use foldhash::fast::RandomState;
 use memchr::memchr_iter;
 
 use super::{Buffer, Strings};
 use crate::Result;
+use crate::hash;
 use crate::simd::prefetch;
 use crate::stop::Stop;
 
@@ -69,13 +69,13 @@ impl Interner {
 struct Table<const N: usize> {
     /// A power of two of them, at least half free.
     slots: Buffer<[u64; N]>,
-    hasher: RandomState,
+    hasher: hash::Fast,
     seeds: [u64; N],
 }
 
 impl<const N: usize> Default for Table<N> {
     fn default() -> Self {
-        let hasher = RandomState::default();
+        let hasher = hash::Fast::default();
         let seeds = std::array::from_fn(|at| hasher.hash_one(at));
         Table { slots: Buffer::filled(16, [0; N]), hasher, seeds }
     }
@@ -131,7 +131,8 @@ impl<const N: usize> Table<N> {
                 u128::from(key[at] ^ self.seeds[at]) * u128::from(key[at + 1] ^ self.seeds[at + 1]);
             product as u64 ^ (product >> 64) as u64
         };
-        (0..N / 2).fold(0, |hash, at| (hash ^ mix(2 * at)).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+        let add = |all: u64, at| (all ^ mix(2 * at)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        hash::finish((0..N / 2).fold(0, add))
     }
 
     /// Where the search for a key with this hash starts.

@@ -259,3 +259,24 @@ impl Default for Strings {
         Self::new()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_characters_are_kept() {
+        let (text, mut strings) = ("aé€ and some more", Strings::new());
+        strings.push_parts::<8>(text, [0..3, 3..text.len()].into_iter());
+        // The last two parts are UTF-8 together, but not apart.
+        assert_eq!(strings.push_utf8::<8>(text.as_bytes(), [1..3, 3..4, 4..6].into_iter()), 1);
+        let joined = Strings::concat(vec![strings.clone(), strings], &Stop::default()).unwrap();
+        assert_eq!(Vec::from_iter(joined.iter()), ["", "aé", &text[3..], "é"].repeat(2));
+    }
+
+    #[test]
+    #[should_panic = "assertion failed"]
+    fn a_part_may_not_split_a_character() {
+        Strings::new().push_parts::<8>("é", [0..1, 1..2].into_iter());
+    }
+}

@@ -69,7 +69,8 @@ impl<'a> Binder<'a> {
     /// The value of `expr`, which reads no column.
     pub fn constant(expr: &Expr) -> crate::Result<Value> {
         let schema = Schema::default();
-        evaluate(expr, &schema, &[]).map_err(|_| super::failure::explain(expr, &schema, &[]))
+        evaluate(expr, &schema, &[])
+            .map_err(|fault| super::failure::error(Some(fault), expr, &schema, &[]))
     }
 
     /// A binder that knows only the schema, and uses only the matrix.

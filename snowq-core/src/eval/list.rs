@@ -1,8 +1,8 @@
 //! A slice parameter, as a set in which a row is found in constant time.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use snowq_plan::host::Given;
 use snowq_plan::{Expr, Type, Value};
 
@@ -11,7 +11,7 @@ use crate::data::{Array, Bounds, Buffer, Column, IntCell, each_int};
 use crate::kernels::prepared::Prepared;
 use crate::kernels::{Marking, Operands, compute, order_key};
 use crate::stop::Stop;
-use crate::{Result, simd};
+use crate::{Result, hash, simd};
 
 /// The items of a slice, without its nulls.
 #[derive(Default)]
@@ -21,8 +21,8 @@ pub struct List {
     /// The least and greatest of the integers.
     bounds: Option<Bounds>,
     /// The integers unless `members` is exact, or else the order keys of the Doubles.
-    keys: HashSet<i64>,
-    texts: HashSet<String>,
+    keys: HashSet<i64, hash::Fast>,
+    texts: HashSet<String, hash::Fast>,
 }
 
 impl List {

@@ -80,7 +80,8 @@ fn exact(value: i64, base: i64, words: usize) -> (usize, u64) {
 /// Two bits in one word. The hash is fixed, so that the same rows pass in every run.
 #[inline(always)]
 fn hashed(value: i64, words: usize) -> (usize, u64) {
-    let hash = ((value ^ value >> 32) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let hash =
+        crate::hash::finish(((value ^ value >> 32) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     ((hash >> 26) as usize & (words - 1), 1 << (hash >> 58) | 1 << ((hash >> 52) % 64))
 }
 

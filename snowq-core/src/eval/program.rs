@@ -10,7 +10,7 @@ use super::spares::Spares;
 use crate::Error;
 use crate::data::{Batch, Buffer, Column, Facts, IntCell, Strings, each_int};
 use crate::kernels::prepared::Prepared;
-use crate::kernels::{Kernel, Operands, matrix};
+use crate::kernels::{Fault, Kernel, Operands, matrix};
 
 /// How one register gets a value for each selected row.
 pub(super) enum Step {
@@ -117,7 +117,8 @@ impl Program {
         let (expr, mut values) =
             (&self.bound.outputs[output].1, vec![Value::Null; batch.columns().len()]);
         expr.each_column(&mut |at| values[at] = batch.columns()[at].value(batch.physical_row(row)));
-        let error = failure::explain(expr, &self.bound.input, &values);
+        let fault = self.output(output, batch).nulls().and_then(|marks| Fault::in_mark(marks[row]));
+        let error = failure::error(fault, expr, &self.bound.input, &values);
         Err(Failure { row, error })
     }
 

@@ -94,3 +94,38 @@ impl Drop for StopOnPanic<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn a_job_is_not_run_after_its_borrow_ends() {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        let (release, busy) = std::sync::mpsc::channel::<()>();
+        pool.spawn(move || _ = busy.recv());
+        let runs = Box::new(Mutex::new(0));
+        share(Some(&pool), 2, &|| *runs.lock().unwrap() += 1, || {});
+        drop(release);
+        pool.install(|| {});
+        assert_eq!(runs.into_inner().unwrap(), 1);
+    }
+
+    #[test]
+    fn a_panic_on_either_side_waits_for_the_other() {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        for helper_panics in [false, true] {
+            let (both, ended) = (Box::new(Barrier::new(2)), Box::new(AtomicBool::new(false)));
+            let job = || {
+                both.wait();
+                assert!(pool.current_thread_index().is_some() != helper_panics);
+                (0..100).for_each(|_| std::thread::yield_now());
+                ended.store(true, Ordering::Relaxed);
+            };
+            let run = AssertUnwindSafe(|| share(Some(&pool), 1, &job, || {}));
+            assert!(panic::catch_unwind(run).is_err() && ended.into_inner());
+        }
+    }
+}

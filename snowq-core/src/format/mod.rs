@@ -35,7 +35,7 @@ mod write;
 mod writer;
 
 pub use any_file::{AnyFile, FileFormat};
-use csv::excerpt;
+pub(crate) use csv::excerpt;
 pub use data_file::{DataFile, RawDataFile};
 pub use display::{Screen, escape};
 pub(crate) use input::Input;

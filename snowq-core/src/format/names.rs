@@ -2,10 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use snowq_plan::definition::MAX_COLUMNS;
+
 use super::excerpt;
 
 /// The most names that an error lists.
 const SHOWN: usize = 100;
+
+/// Why a file with this many columns is refused, if it is.
+pub(super) fn too_many(columns: usize) -> Option<String> {
+    (columns > MAX_COLUMNS).then(|| format!("the file has more than {MAX_COLUMNS} columns"))
+}
 
 /// The name of the column at `place`, if the file gives it none.
 pub(super) fn numbered(place: usize) -> String {

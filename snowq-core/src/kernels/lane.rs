@@ -16,13 +16,15 @@ pub enum Fault {
     NotInFormat = 32,
     /// Text is not a regular expression.
     BadPattern = 64,
+    /// A pattern, or the text that a function makes, is past its limit.
+    TooLong = 128,
 }
 
 impl Fault {
     /// The first fault in a lane's mark.
     pub fn in_mark(mark: u8) -> Option<Fault> {
         use Fault::*;
-        [Overflow, DivisionByZero, TimeOutOfRange, NoSuchDate, NotInFormat, BadPattern]
+        [Overflow, DivisionByZero, TimeOutOfRange, NoSuchDate, NotInFormat, BadPattern, TooLong]
             .into_iter()
             .find(|&fault| mark & fault as u8 != 0)
     }
@@ -36,6 +38,7 @@ impl Fault {
             Fault::NoSuchDate => "no such date",
             Fault::NotInFormat => "text that cannot be parsed",
             Fault::BadPattern => "invalid regular expression",
+            Fault::TooLong => "text that is too long",
         }
     }
 }

@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 
 use super::operands::write_marks;
-use super::{Marking, Operand, Operands};
+use super::{Fault, Marking, Operand, Operands};
 use crate::data::{Array, Strings};
 
 /// One search through a stretch of text beats a search in each row, until the stretch has this
@@ -12,6 +12,9 @@ const SPARSE: usize = 4;
 
 /// A test of text, prepared from other text.
 pub trait Pattern<'a> {
+    /// A pattern with more bytes than this is a fault.
+    const LONGEST: usize = usize::MAX;
+
     /// Prepares the test. It is called for a null too, with arbitrary text.
     fn new(pattern: &'a str) -> Self;
 
@@ -35,14 +38,26 @@ pub fn match_pattern<'a, P: Pattern<'a>>(operands: &Operands<'a>, out: &mut Arra
     let (pattern_codes, patterns) = <&str>::values(operands, 1);
     let results = &mut out.reset::<i8>(operands.result).values;
     results.resize(operands.rows, 0);
-    let mut done = 0;
+    let is_long = |code: i64| patterns.span(code).len() > P::LONGEST;
+    let (mut done, mut has_long) = (0, false);
     for run in pattern_codes.chunk_by(|a, b| a == b) {
         let rows = done..done + run.len();
         done = rows.end;
+        if is_long(run[0]) {
+            has_long = true;
+            continue;
+        }
         match_all(&P::new(patterns.get(run[0])), strings, &codes[rows.clone()], &mut results[rows]);
     }
     let [text, pattern] = [0, 1].map(|operand| operands.marked::<()>(operand));
-    write_marks(operands, out, Marking::Inherited, |row| text.at(row).zip(pattern.at(row)).mark)
+    let mark = |row| text.at(row).zip(pattern.at(row)).mark;
+    if !has_long {
+        return write_marks(operands, out, Marking::Inherited, mark);
+    }
+    write_marks(operands, out, Marking::Always, |row| match mark(row) {
+        0 if is_long(pattern_codes[row]) => Fault::TooLong as u8,
+        inherited => inherited,
+    })
 }
 
 /// Sets those of `results` whose strings pass. The others stay 0.

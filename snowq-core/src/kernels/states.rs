@@ -206,3 +206,15 @@ pub(super) fn each_row(groups: &[u32], first: usize, mut visit: impl FnMut(usize
     }
     (row..groups.len()).for_each(|row| visit(row, groups[row] as usize));
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_row_is_visited_once_from_any_start() {
+        for (len, first) in (0..10).flat_map(|len| (0..=len + 1).map(move |first| (len, first))) {
+            let (groups, mut seen) = (Vec::from_iter((0..len as u32).map(|n| 2 * n)), Vec::new());
+            super::each_row(&groups, first, |row, group| seen.push((row, group)));
+            assert_eq!(seen, Vec::from_iter((first..len).map(|row| (row, 2 * row))));
+        }
+    }
+}

@@ -28,8 +28,7 @@ impl Partitioner {
     /// The places of `keys` sorted by partition, stably; and where each partition starts among them,
     /// then where the last ends.
     pub fn sort<K: Keys>(&mut self, keys: &K) -> (&[u32], Vec<usize>) {
-        let (hasher, scale) =
-            (foldhash::fast::FixedState::with_seed(0x5eed), self.partitions as u64);
+        let (hasher, scale) = (crate::hash::fixed(), self.partitions as u64);
         self.sort_by(keys.count(), |at| {
             (((hasher.hash_one(keys.key(at)) >> 32) * scale) >> 32) as usize
         })

@@ -23,7 +23,7 @@ pub(crate) struct KeyTable<K> {
     pub keys: K,
     /// The number of a key, or `EMPTY`. There are a power of two, and a spare one at the end.
     slots: Buffer<u32>,
-    hasher: foldhash::fast::RandomState,
+    hasher: crate::hash::Fast,
 }
 
 impl<K: Keys> KeyTable<K> {

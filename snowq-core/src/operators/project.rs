@@ -17,8 +17,10 @@ pub(super) fn create(
     let Node::Project { columns } = &plan.node else { return Err(super::misfit(plan)) };
     let [input] = super::exactly(plan, inputs)?;
     let mut computed = Vec::new();
+    let reads = columns.iter().enumerate().filter_map(|(at, expr)| Some((expr.as_column()?, at)));
+    let last_reads = std::collections::BTreeMap::from_iter(reads);
     let origin = |(at, expr): (usize, &Expr)| match expr.as_column() {
-        Some(column) if columns[at + 1..].contains(expr) => Origin::Copied(column),
+        Some(column) if at < last_reads[&column] => Origin::Copied(column),
         Some(column) => Origin::Moved(column),
         None => {
             computed.push(expr.clone());

@@ -1,10 +1,10 @@
 //! Masks, in which row `r` is bit `r % 64` of word `r / 64`.
 
 use fearless_simd::{
-    Level, Simd, SimdBase, SimdMask, dispatch, f64x8, i8x64, i16x32, i32x16, i64x8, u8x16, u32x8,
+    Simd, SimdBase, SimdMask, dispatch, f64x8, i8x64, i16x32, i32x16, i64x8, u8x16, u32x8,
 };
 
-use super::vectorize;
+use super::{level, vectorize};
 use crate::data::Buffer;
 
 /// Sets `mask` to one for each of `len` rows.
@@ -72,7 +72,7 @@ macro_rules! ranged {
             fn keep_between(values: &[$ty], min: $ty, max: $ty, invert: bool, mask: &mut [u64]) {
                 const LANES: usize = 64 / size_of::<$ty>();
                 let ((blocks, tail), flip) = (values.as_chunks::<64>(), if invert { u64::MAX } else { 0 });
-                dispatch!(Level::new(), simd => for (word, block) in mask.iter_mut().zip(blocks) {
+                dispatch!(level(), simd => for (word, block) in mask.iter_mut().zip(blocks) {
                     if *word == 0 {
                         continue;
                     }
@@ -108,7 +108,7 @@ pub fn keep_members<T: Copy>(
     mask: &mut [u64],
 ) -> usize {
     let blocks = values.as_chunks::<64>().0;
-    dispatch!(Level::new(), simd => keep_members_with(simd, blocks, &offset, bitmap, mask));
+    dispatch!(level(), simd => keep_members_with(simd, blocks, &offset, bitmap, mask));
     blocks.len()
 }
 
@@ -168,7 +168,7 @@ static SET_BITS: [[u32; 8]; 256] = {
 
 /// Writes the position of each set bit to the front of `out`, which has 64 slots to spare.
 pub fn positions(mask: &[u64], out: &mut [u32]) {
-    dispatch!(Level::new(), simd => positions_with(simd, mask, out));
+    dispatch!(level(), simd => positions_with(simd, mask, out));
 }
 
 #[inline(always)]
@@ -214,9 +214,9 @@ static SHUFFLES: [[[u8; 16]; 256]; 3] = [shuffles(1), shuffles(2), shuffles(4)];
 pub fn compress<T: bytemuck::Pod>(values: &[T], mask: &[u64], out: &mut [T]) -> usize {
     let (values, out) = (bytemuck::cast_slice(values), bytemuck::cast_slice_mut(out));
     match size_of::<T>() {
-        1 => dispatch!(Level::new(), simd => compress_with::<_, 1, 8>(simd, values, mask, out)),
-        2 => dispatch!(Level::new(), simd => compress_with::<_, 2, 8>(simd, values, mask, out)),
-        4 => dispatch!(Level::new(), simd => compress_with::<_, 4, 4>(simd, values, mask, out)),
+        1 => dispatch!(level(), simd => compress_with::<_, 1, 8>(simd, values, mask, out)),
+        2 => dispatch!(level(), simd => compress_with::<_, 2, 8>(simd, values, mask, out)),
+        4 => dispatch!(level(), simd => compress_with::<_, 4, 4>(simd, values, mask, out)),
         _ => 0,
     }
 }
@@ -244,37 +244,4 @@ fn compress_with<S: Simd, const SIZE: usize, const STEP: usize>(
         count += to;
     }
     count
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn check<T: Ranged + bytemuck::Pod + From<i8> + std::fmt::Debug>(len: usize, most: i8) {
-        let values: Vec<T> = (0..len).map(|row| T::from((row * 37 % 101) as i8)).collect();
-        let (min, max) = (T::from(0), T::from(most));
-        let expected: Vec<usize> = (0..len).filter(|&row| values[row] <= max).collect();
-        let (mut mask, mut rows, mut packed) =
-            (Buffer::new(), vec![0; len + 64], vec![min; len + 128]);
-        fill(&mut mask, len);
-        T::keep_between(&values, min, max, false, &mut mask);
-        positions(&mask, &mut rows);
-        assert!(
-            rows[..count_ones(&mask)].iter().map(|&row| row as usize).eq(expected.iter().copied())
-        );
-        let count = compress(&values, &mask, &mut packed);
-        let whole = expected.iter().filter(|&&row| row < len / 64 * 64 && size_of::<T>() < 8);
-        assert_eq!(packed[..count], whole.map(|&row| values[row]).collect::<Vec<_>>());
-    }
-
-    #[test]
-    fn masks_agree_with_plain_loops() {
-        for (len, most) in [(0, 5), (63, 50), (64, 100), (200, 30), (1000, 2), (1024, 80)] {
-            check::<i8>(len, most);
-            check::<i16>(len, most);
-            check::<i32>(len, most);
-            check::<i64>(len, most);
-            check::<f64>(len, most);
-        }
-    }
 }

@@ -1,6 +1,8 @@
 //! Vector code, chosen at run time.
 
 mod masks;
+#[cfg(test)]
+mod tests;
 
 pub use masks::{
     Ranged, compress, count_ones, each_one, fill, invert, keep_members, keep_zeros, positions,
@@ -8,6 +10,16 @@ pub use masks::{
 };
 
 use fearless_simd::{Level, Simd};
+
+/// The widest vectors that this CPU has.
+#[inline(always)]
+pub(crate) fn level() -> Level {
+    #[cfg(test)]
+    if let Some(level) = tests::LEVEL.get() {
+        return level;
+    }
+    Level::new()
+}
 
 /// Runs `body` compiled for the widest vectors that this CPU has.
 ///
@@ -17,7 +29,7 @@ use fearless_simd::{Level, Simd};
 #[inline(always)]
 pub fn vectorize<R>(body: impl FnOnce() -> R) -> R {
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    match Level::new() {
+    match level() {
         Level::Avx512(simd) => return simd.vectorize(body),
         Level::Avx2(simd) => return simd.vectorize(body),
         _ => {}

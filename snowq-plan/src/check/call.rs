@@ -212,6 +212,7 @@ pub fn resolve(
     let call = Expr::call(function, converted.collect());
     match text {
         "if" => Ok(narrow(call)),
+        "like" => text::like(call, written[1].location()),
         "is_match" => text::is_match(call, written[1].location()),
         _ => dates::fold(call, name.location),
     }

@@ -45,6 +45,7 @@ pub fn unit(argument: &Expr, location: Location) -> Result<&'static str> {
 
 /// Refuses a format in quotes that no date can be read by.
 pub fn format(argument: &Expr, location: Location) -> Result<()> {
+    super::text::within_limit(argument, location)?;
     match &argument.kind {
         ExprKind::Literal(Value::String(text)) if !time::is_date_format(text) => {
             Err(Diagnostic::new(location, format!("{text:?} is not a format for dates"))

@@ -46,7 +46,10 @@ impl Checker<'_> {
         }
         self.depth += 1;
         let checked = match expr {
-            definition::Expr::Literal(value, _) => Expr::literal(value.clone()),
+            definition::Expr::Literal(value, location) => {
+                self.grow(definition::weight(value), *location)?;
+                Expr::literal(value.clone())
+            }
             definition::Expr::Reference(reference) => self.reference(reference, place)?,
             definition::Expr::Call(name, arguments)
                 if let Some(function) = UserFunction::named(&name.text) =>
@@ -106,7 +109,11 @@ impl Checker<'_> {
         if depth > MAX_DEPTH {
             return Err(Diagnostic::too_deep(location));
         }
-        self.grow(value.arguments().len(), location)?;
+        let size = match &value.kind {
+            crate::ExprKind::Literal(literal) => definition::weight(literal),
+            _ => value.arguments().len(),
+        };
+        self.grow(size, location)?;
         value.arguments().iter().try_for_each(|part| self.count_inlined(part, depth + 1, location))
     }
 

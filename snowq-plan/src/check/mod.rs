@@ -31,7 +31,9 @@ pub use self::extension::Extension;
 use self::lets::Scalars;
 use self::rows::Rows;
 use self::scope::Scope;
-use crate::definition::{Chain, MAX_NESTED_CHAINS, MAX_SIZE, MAX_STEPS, Name, Query};
+use crate::definition::{
+    BYTES_PER_OPERATION, Chain, MAX_COLUMNS, MAX_NESTED_CHAINS, MAX_SIZE, MAX_STEPS, Name, Query,
+};
 use crate::diagnostic::{quoted, suggest};
 use crate::host::{Host, UserCall};
 use crate::{
@@ -191,7 +193,9 @@ impl<'a> Checker<'a> {
         let mut rows = self.table(&chain.table)?;
         for step in &chain.steps {
             rows = self.step(rows, step)?;
-            self.grow(1 + rows.scope.columns.len() / COLUMNS_PER_OPERATION, step.location)?;
+            let long_names = rows.plan.schema.iter().map(|f| f.name.len() / BYTES_PER_OPERATION);
+            let size = rows.scope.columns.len() / COLUMNS_PER_OPERATION + long_names.sum::<usize>();
+            self.grow(1 + size, step.location)?;
             (rows.steps, rows.size) = (rows.steps + 1, self.size - before);
             within_limits(&rows, step.location)?;
         }
@@ -224,6 +228,10 @@ impl<'a> Checker<'a> {
             )));
         };
         let table = &self.tables[source];
+        if table.schema.len() > MAX_COLUMNS {
+            let message = format!("{} has more than {MAX_COLUMNS} columns", quoted(&name.text));
+            return Err(Diagnostic::new(name.location, message));
+        }
         for field in table.schema.iter() {
             if let Some((scalar, Named::Scalar(_))) = self.named(&field.name) {
                 return Err(named_like_a_column(scalar));

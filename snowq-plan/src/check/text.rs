@@ -2,7 +2,7 @@
 
 use super::Result;
 use super::call::{a, convert};
-use crate::definition::{self, Name};
+use crate::definition::{self, MAX_PATTERN, Name};
 use crate::signature::PARSED;
 use crate::template::{self, Argument, Piece};
 use crate::{Diagnostic, Expr, ExprKind, Function, Location, Type, Value};
@@ -11,9 +11,28 @@ fn quoted_text(argument: &Expr) -> Option<&str> {
     if let ExprKind::Literal(Value::String(text)) = &argument.kind { Some(text) } else { None }
 }
 
+/// Refuses a pattern, a template or a format in quotes that is too long.
+pub fn within_limit(pattern: &Expr, location: Location) -> Result<()> {
+    if quoted_text(pattern).is_some_and(|text| text.len() > MAX_PATTERN) {
+        let message = format!("this pattern is longer than {} KiB", MAX_PATTERN >> 10);
+        return Err(Diagnostic::new(location, message));
+    }
+    Ok(())
+}
+
+/// `like` of a pattern in quotes, as the overload that cannot fail.
+pub fn like(call: Expr, pattern: Location) -> Result<Expr> {
+    let Some(quoted) = call.arguments().get(1).filter(|it| quoted_text(it).is_some()) else {
+        return Ok(call);
+    };
+    within_limit(quoted, pattern)?;
+    Ok(Expr::call(Function::of_scalar("CheckedLike"), call.arguments().to_vec()))
+}
+
 /// `is_match` of a pattern in quotes, as the overload that cannot fail. Rewrites may then move it.
 pub fn is_match(call: Expr, pattern: Location) -> Result<Expr> {
     let Some(text) = call.arguments().get(1).and_then(quoted_text) else { return Ok(call) };
+    within_limit(&call.arguments()[1], pattern)?;
     if let Err(error) = regex::Regex::new(text) {
         // The lines before the last repeat the pattern.
         let error = error.to_string();
@@ -38,6 +57,7 @@ pub fn format(name: &Name, written: &[definition::Expr], arguments: Vec<Expr>) -
         return Err(Diagnostic::new(name.location, "`format!` starts with text in quotes")
             .hint("write `format!(\"{}-{}\", a, b)`"));
     };
+    within_limit(&arguments[0], written[0].location())?;
     let mistake = |message: String| Diagnostic::new(written[0].location(), message);
     let (values, written) = (&arguments[1..], &written[1..]);
     let mut is_used = vec![false; values.len()];

@@ -14,6 +14,10 @@ use crate::{Diagnostic, Location};
 /// A call takes two levels, and an aggregate's `filter`s nest apart from the rest of an expression.
 const MAX_NESTING: usize = 4 * MAX_DEPTH + 64;
 
+/// The most bytes in a plan, and the most values. Each value takes about 100 bytes once it is read.
+const MAX_BYTES: usize = 64 << 20;
+const MAX_VALUES: usize = 1_000_000;
+
 /// An array or an object that fits in a line of this length gets one line.
 const LINE: usize = 100;
 
@@ -63,10 +67,14 @@ pub fn path_to_field(parent: &str, key: &str) -> String {
 }
 
 pub fn parse(text: &str, paths: &mut Paths) -> Result<Json> {
+    if text.len() > MAX_BYTES {
+        let message = format!("the plan is longer than {} MiB", MAX_BYTES >> 20);
+        return Err(Diagnostic::new(Location(0), message));
+    }
     let mut json =
         serde_json::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
     json.disable_recursion_limit();
-    let mut reader = Reader { paths, open: vec![Location(0)] };
+    let mut reader = Reader { paths, open: vec![Location(0)], values: 0 };
     let root = (&mut reader).deserialize(&mut json).and_then(|root| json.end().map(|()| root));
     root.map_err(|error| Diagnostic::new(reader.here(), error.to_string()))
 }
@@ -75,6 +83,7 @@ struct Reader<'a> {
     paths: &'a mut Paths,
     /// The values that are being read, each inside the last. An error leaves them here.
     open: Vec<Location>,
+    values: usize,
 }
 
 impl Reader<'_> {
@@ -100,6 +109,10 @@ impl<'de> DeserializeSeed<'de> for &mut Reader<'_> {
     ) -> std::result::Result<Json, D::Error> {
         if self.open.len() > MAX_NESTING {
             return Err(Error::custom(format!("the plan is more than {MAX_NESTING} levels deep")));
+        }
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(Error::custom(format!("the plan has more than {MAX_VALUES} values")));
         }
         json.deserialize_any(self)
     }

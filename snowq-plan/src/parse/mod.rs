@@ -12,6 +12,7 @@ mod strings;
 mod syntax;
 #[cfg(feature = "text")]
 mod text;
+mod unclosed;
 mod user;
 
 use proc_macro2::{Span, TokenStream};
@@ -20,7 +21,7 @@ use syn::ext::IdentExt;
 #[cfg(feature = "text")]
 pub use text::{Parsed, text};
 
-use crate::definition::{Expr, MAX_SIZE, Name, Query};
+use crate::definition::{BYTES_PER_OPERATION, Expr, MAX_SIZE, Name, Query, weight};
 use crate::{Diagnostic, Location};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
@@ -117,7 +118,14 @@ fn arguments(expr: &Expr) -> &[Expr] {
 }
 
 fn size(expr: &Expr) -> usize {
-    1 + arguments(expr).iter().map(size).sum::<usize>()
+    1 + match expr {
+        Expr::Literal(value, _) => weight(value),
+        Expr::Reference(reference) => {
+            let names = reference.table.iter().chain([&reference.name]);
+            names.map(|name| name.text.len() / BYTES_PER_OPERATION).sum()
+        }
+        Expr::Call(_, arguments) => arguments.iter().map(size).sum(),
+    }
 }
 
 fn depth(expr: &Expr) -> usize {

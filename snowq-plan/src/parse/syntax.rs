@@ -2,6 +2,7 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 
+use super::unclosed::Unclosed;
 use super::{Result, Spans};
 use crate::Diagnostic;
 
@@ -46,13 +47,15 @@ fn flatten(tokens: TokenStream) -> impl Iterator<Item = (TokenTree, usize)> {
 
 /// Counts tokens, and refuses what is too long or too deep to hand to `syn`.
 pub fn count_tokens(tokens: TokenStream, spans: &mut Spans) -> Result<usize> {
-    let (mut count, mut operators) = (0, 0);
+    let (mut count, mut operators, mut unclosed) = (0, 0, Unclosed::default());
     for (token, depth) in flatten(tokens) {
         count += 1;
         operators = if matches!(token, TokenTree::Punct(_)) { operators + 1 } else { 0 };
         let (message, hint) = if count > MAX_TOKENS {
             (format!("the query has more than {MAX_TOKENS} tokens"), "split it into several")
-        } else if depth.max(operators) > MAX_NESTING {
+        } else if depth.max(operators) > MAX_NESTING
+            || unclosed.after(&token, depth) > 2 * MAX_NESTING + 1
+        {
             let message = format!("this is nested more than {MAX_NESTING} levels deep");
             (message, "compute part of it in a `derive` step")
         } else {

@@ -1,6 +1,5 @@
 //! Parses a query that is given as text.
 
-use std::convert::identity;
 use std::ops::Range;
 use std::thread;
 
@@ -17,6 +16,12 @@ const STACK_PER_TOKEN: usize = 32 << 10;
 
 const BASE_STACK: usize = 8 << 20;
 
+/// The most bytes in the text of a query.
+const MAX_BYTES: usize = 1 << 20;
+
+/// Text up to this length gets stack for a token in each byte, which saves counting them.
+const SHORT_BYTES: usize = 512;
+
 /// What [`text`] made of its input.
 #[derive(Debug)]
 pub struct Parsed {
@@ -31,6 +36,10 @@ impl Parsed {
         self.ranges.get(location.0).cloned().unwrap_or_default()
     }
 
+    fn refusal(mistake: Diagnostic, bytes: Range<usize>) -> Self {
+        Parsed { query: Err(mistake), ranges: vec![bytes] }
+    }
+
     fn new(query: Result<Query>, spans: &Spans) -> Self {
         Parsed { query, ranges: spans.spans.iter().map(Span::byte_range).collect() }
     }
@@ -38,28 +47,45 @@ impl Parsed {
 
 /// Parses the text of a query over the sources that `tables` names.
 pub fn text(text: &str, tables: &[&str]) -> Parsed {
-    let spans = &mut Spans::default();
+    if text.len() > MAX_BYTES {
+        let message = format!("the query is longer than {} MiB", MAX_BYTES >> 20);
+        return Parsed::refusal(Diagnostic::new(Location(0), message), 0..0);
+    }
     if let Some(bytes) = sql_keyword(text) {
         let mistake = Diagnostic::new(Location(0), "a query is a method chain, not SQL")
             .hint("write it as in `table.filter(a > 1).select(a, b)`");
-        return Parsed { query: Err(mistake), ranges: vec![bytes] };
+        return Parsed::refusal(mistake, bytes);
     }
-    let count = match lex(text).map(|lexed| count_tokens(lexed, spans)) {
-        Ok(Ok(count)) => count,
-        Ok(Err(mistake)) => return Parsed::new(Err(mistake), spans),
-        Err(refusal) => return refusal,
+    let count = match text.len() {
+        len @ ..=SHORT_BYTES => Ok(len),
+        _ => with_tokens(text, BASE_STACK, |lexed, spans| {
+            count_tokens(lexed, spans).map_err(|mistake| Parsed::new(Err(mistake), spans))
+        }),
     };
-    // Tokens cannot cross threads, so the thread with the larger stack reads the text again.
-    let parse = || {
-        let spans = &mut Spans::default();
-        lex(text).map_or_else(identity, |lexed| Parsed::new(tokens(lexed, tables, spans), spans))
-    };
-    let builder = thread::Builder::new().stack_size(BASE_STACK + count * STACK_PER_TOKEN);
-    thread::scope(|scope| match builder.spawn_scoped(scope, parse) {
-        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(cause) => {
-            let message = format!("cannot start a thread to parse the query: {cause}");
-            Parsed::new(Err(Diagnostic::new(Location::default(), message)), spans)
+    let parsed = count.and_then(|count| {
+        with_tokens(text, BASE_STACK + count * STACK_PER_TOKEN, |lexed, spans| {
+            Ok(Parsed::new(tokens(lexed, tables, spans), spans))
+        })
+    });
+    parsed.unwrap_or_else(|refusal| refusal)
+}
+
+/// Gives `work` the tokens of `text`, on a new thread with this much stack.
+///
+/// The lexer keeps every text for as long as its thread lives, so the caller's must never run it.
+fn with_tokens<T: Send>(
+    text: &str,
+    stack: usize,
+    work: impl FnOnce(TokenStream, &mut Spans) -> std::result::Result<T, Parsed> + Send,
+) -> std::result::Result<T, Parsed> {
+    let work = || work(lex(text)?, &mut Spans::default());
+    thread::scope(|scope| {
+        match thread::Builder::new().stack_size(stack).spawn_scoped(scope, work) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(cause) => {
+                let message = format!("cannot start a thread to parse the query: {cause}");
+                Err(Parsed::refusal(Diagnostic::new(Location(0), message), 0..0))
+            }
         }
     })
 }
@@ -85,6 +111,6 @@ fn lex(text: &str) -> std::result::Result<TokenStream, Parsed> {
             _ => mistake("this is not Rust syntax"),
         };
         let range = start..start + first.map_or(0, char::len_utf8);
-        Parsed { query: Err(mistake), ranges: vec![range] }
+        Parsed::refusal(mistake, range)
     })
 }

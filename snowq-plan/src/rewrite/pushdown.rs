@@ -4,6 +4,7 @@
 //! unchanged, so what it makes of a null stays as it was written.
 
 use super::take;
+use crate::definition::weight;
 use crate::{Expr, Function, JoinKind, Node, Plan, Type};
 
 pub(super) fn push_down(plan: Plan) -> Plan {
@@ -39,7 +40,7 @@ fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
                 |&at: &usize| window.partition.contains(&at) && input[at].ty != Type::Double;
             below[0] = extract(&mut terms, |column| Some(column).filter(is_key));
         }
-        Node::Concat => below.fill(std::mem::take(&mut terms)),
+        Node::Concat if are_small(&terms) => below.fill(std::mem::take(&mut terms)),
         Node::Join { .. } => below = Vec::from(divide(&mut plan, &mut terms)),
         _ => {}
     }
@@ -48,6 +49,20 @@ fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
         *input = push(take(input), terms);
     }
     filtered(plan, terms)
+}
+
+/// Whether `terms` may be copied to each side of any number of `concat`s.
+fn are_small(terms: &[Expr]) -> bool {
+    const MOST_OPERATIONS: usize = 500;
+    let mut size = 0;
+    !terms.iter().any(|term| {
+        term.any(&mut |part| {
+            size +=
+                if let crate::ExprKind::Literal(value) = &part.kind { weight(value) } else { 0 };
+            size += 1;
+            size > MOST_OPERATIONS
+        })
+    })
 }
 
 /// Removes the terms whose every column has a place in `lower`, and gives them in those places.

@@ -10,8 +10,16 @@ pub(super) fn simplify(plan: &mut Plan) {
             let chosen: Option<Vec<usize>> = columns.iter().map(Expr::as_column).collect();
             let Some(chosen) = chosen else { return };
             let input = &mut plan.inputs[0];
+            let mut uses = vec![0; input.schema.len()];
+            chosen.iter().for_each(|&at| uses[at] += 1);
+            // No error is lost, and no expression is copied.
+            let merges = |(value, uses): (&Expr, usize)| match uses {
+                0 => !value.is_fallible(),
+                1 => true,
+                _ => value.as_column().is_some(),
+            };
             if let Node::Project { columns: computed } = &input.node
-                && (0..computed.len()).all(|at| chosen.contains(&at) || !computed[at].is_fallible())
+                && computed.iter().zip(uses).all(merges)
             {
                 *columns = chosen.iter().map(|&at| computed[at].clone()).collect();
                 plan.inputs = take(input).inputs;

@@ -76,6 +76,10 @@ impl Rows<'_> {
         strip: &mut Strip,
         out: &mut Array,
     ) -> Option<(usize, Fault)> {
+        let has_point = |row| self.bytes[self.cell(row, place)].contains(&b'.');
+        if self.styles.is_unsearched(place) && (0..self.len()).any(has_point) {
+            self.styles.seek_comma(field, place);
+        }
         let outcome = match field.ty {
             Type::Null => self.values::<Nulls>(place, field, strip, out),
             Type::Bool => self.values::<Bools>(place, field, strip, out),

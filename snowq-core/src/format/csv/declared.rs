@@ -4,6 +4,9 @@
 //! only later, the worker that meets it reads the whole column once while any other that does waits.
 //! That style counts only if every cell fits it and those already read keep their values, so the
 //! outcome does not depend on which rows were read first.
+//!
+//! A decimal comma changes the value of `1.234`. So if a Double column starts with whole numbers, the
+//! worker that meets any other cell looks ahead for a comma before that cell is read.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -21,7 +24,9 @@ pub(super) struct Styles {
     file: RawCsv,
     /// The columns that can have a style and whose types are not guessed, by name.
     declared: BTreeMap<String, OnceLock<Option<Style>>>,
-    doubtful: Vec<usize>,
+    /// The places of the columns that may yet prove a decimal comma. Each is set once it has been
+    /// searched for one.
+    doubtful: BTreeMap<usize, OnceLock<()>>,
     /// Once the scan has started, a context of one thread that stops when it does.
     pub ctx: OnceLock<ExecutionContext>,
 }
@@ -72,7 +77,7 @@ impl Styles {
         let of_file = |(file, doubts): (&CsvFile, &Vec<Doubt>)| {
             let mut declared =
                 BTreeMap::from_iter(columns.iter().map(|&at| (name(at), OnceLock::new())));
-            let mut doubtful = Vec::new();
+            let mut doubtful = BTreeMap::new();
             for ((&at, doubt), proofs) in glanced.iter().zip(doubts).zip(&proofs) {
                 let allowed =
                     Vec::from_iter(proofs.iter().copied().filter(|&style| doubt.allows(style)));
@@ -80,7 +85,12 @@ impl Styles {
                     (Some(style), _) | (None, &[style]) => {
                         _ = declared.insert(name(at), Some(style).into())
                     }
-                    _ => doubtful.extend(doubt.may_change().then_some(doubt.place)),
+                    _ if doubt.may_change() => {
+                        let is_searched = doubt.has_plain_fraction();
+                        let search = if is_searched { ().into() } else { OnceLock::new() };
+                        doubtful.insert(doubt.place, search);
+                    }
+                    _ => {}
                 }
             }
             Styles { file: file.raw.clone(), declared, doubtful, ctx: OnceLock::new() }
@@ -90,7 +100,24 @@ impl Styles {
 
     /// Whether a cell at `place`, even in a row that is not wanted, could show that others are misread.
     pub fn is_doubtful(&self, place: usize) -> bool {
-        self.doubtful.contains(&place)
+        self.doubtful.contains_key(&place)
+    }
+
+    /// Whether a cell with a point at `place` must wait for [`seek_comma`](Self::seek_comma).
+    pub fn is_unsearched(&self, place: usize) -> bool {
+        self.doubtful.get(&place).is_some_and(|search| search.get().is_none())
+    }
+
+    /// Gives `field` a decimal comma if it is doubtful and its cells prove one.
+    pub fn seek_comma(&self, field: &Field, place: usize) {
+        let Some(search) = self.doubtful.get(&place) else { return };
+        search.get_or_init(|| {
+            let mut doubts = [Doubt::declared(place, field.ty, Aim::Comma)];
+            look(&self.file, self.ctx.get(), &mut doubts);
+            if let proved @ Some(Style::DecimalComma) = doubts[0].proved() {
+                _ = self.declared[&field.name].set(proved);
+            }
+        });
     }
 
     /// How `field` is read, as far as is known now.
@@ -109,7 +136,11 @@ impl Styles {
             doubts[0].proved().filter(|&style| style != Style::DecimalComma || !changes_values)
         };
         let Some(proof) = self.declared.get(&field.name) else { return false };
-        !fitting(field.ty, cell).is_empty() && proof.get_or_init(prove).is_some()
+        if fitting(field.ty, cell).is_empty() {
+            return false;
+        }
+        self.seek_comma(field, place);
+        proof.get_or_init(prove).is_some()
     }
 
     /// What to add to the error for a `cell` of `field` that is not plain.

@@ -32,6 +32,8 @@ pub(super) enum Aim {
     Style,
     /// The style that its first cells prove, unless they are plain.
     Glance,
+    /// The same, but it goes on for as long as a decimal comma could still be proved.
+    Comma,
     /// None: a glance has found them plain.
     Met,
 }
@@ -152,12 +154,16 @@ impl Doubt {
         }
     }
 
+    fn is_glance(&self) -> bool {
+        matches!(self.aim, Aim::Glance | Aim::Comma)
+    }
+
     fn is_open(&self) -> bool {
         match self.aim {
             Aim::Type if self.styles.is_empty() => {
                 self.ty == Type::String && self.first_text.is_none()
             }
-            Aim::Glance if self.styles.len() == 1 => self.plain & TEXT == 0,
+            Aim::Glance | Aim::Comma if self.styles.len() == 1 => self.plain & TEXT == 0,
             Aim::Met => false,
             _ => !self.styles.is_empty(),
         }
@@ -260,7 +266,7 @@ impl Doubt {
 ///
 /// After the first chunk, each thread shows one chunk at a time to a copy of the doubts.
 pub(super) fn examine(file: &RawCsv, ctx: &ExecutionContext, doubts: &mut [Doubt]) -> Result<()> {
-    let is_glance = doubts.iter().all(|doubt| doubt.aim == Aim::Glance);
+    let is_glance = doubts.iter().all(Doubt::is_glance);
     let chunk_bytes = if is_glance { GLANCE_BYTES } else { CHUNK_BYTES };
     let splitter = Splitter::new(file.input.clone(), &file.header, chunk_bytes)?;
     let (next_chunk, mut blocks) = (AtomicUsize::new(0), vec![Block::new(file.header.dialect)]);
@@ -289,8 +295,8 @@ pub(super) fn examine(file: &RawCsv, ctx: &ExecutionContext, doubts: &mut [Doubt
                 None => show(file, block, doubts)?,
             }
         }
-        for doubt in doubts.iter_mut().filter(|it| it.aim == Aim::Glance && it.plain & TEXT == 0) {
-            if !(doubt.may_change() && doubt.has_plain_fraction()) {
+        for doubt in doubts.iter_mut().filter(|it| it.is_glance() && it.plain & TEXT == 0) {
+            if !(doubt.may_change() && (doubt.aim == Aim::Comma || doubt.has_plain_fraction())) {
                 doubt.aim = Aim::Met;
             }
         }

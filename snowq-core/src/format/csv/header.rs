@@ -9,11 +9,11 @@ use snowq_plan::Schema;
 
 use super::CsvOptions;
 use super::cells::unquote;
-
+use super::fault::excerpt;
 use super::index::Index;
 use super::layout::{Shape, find_delimiter, shape, skip_lines, title_lines};
 use super::masks::{Dialect, is_break};
-use super::split::{Block, MAX_ROW_BYTES};
+use super::split::Block;
 use crate::format::input::Input;
 use crate::format::names;
 use crate::{Error, Result};
@@ -21,6 +21,8 @@ use crate::{Error, Result};
 pub(super) const BOM: &str = "\u{feff}";
 /// The bytes that are read at first, which also give the usual length of a row.
 const SAMPLE_BYTES: usize = 64 << 10;
+/// The bytes in which the header must end.
+const MAX_HEADER_BYTES: usize = 128 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Header {
@@ -46,7 +48,7 @@ impl Header {
             let mut bytes = vec![0; size];
             let len = input.read(0, &mut bytes)?;
             bytes.truncate(len);
-            let is_all = len < size || size >= MAX_ROW_BYTES;
+            let is_all = len < size || size >= MAX_HEADER_BYTES;
             if let Some(found) = Header::parse(input, &bytes, is_all, delimiter, options)? {
                 let rows = bytes.get(found.data_offset as usize..).unwrap_or_default();
                 let lines = memchr_iter(found.dialect.newline, rows).count();
@@ -99,11 +101,23 @@ impl Header {
         let first = block.rows.start;
         let mut index = Index::default();
         let fault = index.read_header(&block, first + start);
+        let line = block.line_at(first + start);
+        let refuse = |reason| {
+            let (path, text) = (input.path().to_owned(), excerpt(&text[start..]));
+            Err(Error::Csv { path, line, column: None, text, reason })
+        };
+        if let Some(reason) = names::too_many(index.width()) {
+            return refuse(reason);
+        }
         let end = fault.as_ref().map_or(index.end(), |fault| fault.span.end) - first;
         let rest = text.get(end..).unwrap_or_default();
         let returns = rest.iter().take_while(|&&byte| byte == b'\r').count();
         let break_len = match rest.get(returns) {
             None if !is_all => return Ok(None),
+            None if bytes.len() >= MAX_HEADER_BYTES => {
+                let limit = MAX_HEADER_BYTES >> 20;
+                return refuse(format!("the first row does not end within {limit} MiB"));
+            }
             Some(b'\n') => returns + 1,
             _ if returns == 0 => 0,
             _ => {
@@ -124,7 +138,6 @@ impl Header {
             unquote(raw.trim(), &mut name).to_owned()
         };
         let mut names = Vec::from_iter((0..index.width()).map(name));
-        let line = block.line_at(first + start);
         let is_spaced = |field| block.bytes[index.span(0, field)].starts_with(b" ");
         if index.width() > 1 && (1..index.width()).all(is_spaced) {
             note("a space follows each delimiter, and text keeps it; `trim()` removes it");

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, Simd, SimdBase, dispatch, u32x8};
+use fearless_simd::{Simd, SimdBase, dispatch, u32x8};
 use memchr::memchr2;
 
 use super::fault::Fault;
 use super::marks::{Marks, Word};
 use super::masks::{LANES, is_break};
 use super::split::Block;
-use crate::simd::prefetch;
+use crate::simd::{level, prefetch};
 
 /// The fields of some rows of a [`Block`]. The rows are of one width, and are valid UTF-8.
 #[derive(Debug, Default)]
@@ -154,7 +154,7 @@ impl Index {
                 let (skipped, wanted) = (start - part.origin, limit - rows);
                 let words = &part.words(end - part.origin)[skipped / LANES..];
                 let (first, kept) = (start - skipped % LANES, u64::MAX << (skipped % LANES));
-                rows += dispatch!(Level::new(), simd => self.add(simd, &block.bytes, words, first, kept, wanted));
+                rows += dispatch!(level(), simd => self.add(simd, &block.bytes, words, first, kept, wanted));
             }
         }
         // The last word may reach past the stop.
@@ -212,7 +212,7 @@ impl Index {
     /// Sets `starts` and `next` from `ends`, up to the first row that is malformed.
     fn form_rows(&mut self, block: &Block, from: usize, stop: &Stop) -> Option<Fault> {
         let (text, width) = (&block.bytes[..block.rows.end], self.width);
-        let ends = &self.ends[..self.fields];
+        let ends = &mut self.ends[..self.fields];
         let ends_row = |end: &u32| is_break(text[*end as usize]);
         let skip_breaks = |mut at: usize| {
             while text.get(at).is_some_and(|&byte| is_break(byte)) {
@@ -221,30 +221,33 @@ impl Index {
             at
         };
         // With as many rows as line ends, a break after every row leaves none for their insides.
-        let mut rows = stop.rows;
+        let (mut rows, mut taken) = (stop.rows, ends.len());
         self.starts.resize(rows + 1, 0);
         self.starts[0] = skip_breaks(from) as u32;
         if ends.len() != rows * width
             || !usual_starts(&block.bytes, ends, width, &mut self.starts[1..])
         {
-            let is_whole = |row: &&[u32]| row.len() == width && ends_row(&row[width - 1]);
-            rows = ends.split_inclusive(ends_row).take_while(is_whole).count();
-            for (start, row) in self.starts[1..=rows].iter_mut().zip(ends.chunks_exact(width)) {
-                *start = skip_breaks(row[width - 1] as usize + 1) as u32;
+            (rows, taken) = (0, 0);
+            while let Some(last) = ends[taken..].iter().position(ends_row) {
+                let line = self.starts[rows] as usize..ends[taken + last] as usize;
+                if last + 1 == width {
+                    // The row moves up past any lines of spaces, which are blank.
+                    ends.copy_within(taken..taken + width, rows * width);
+                    rows += 1;
+                } else if last > 0 || !text[line.clone()].trim_ascii().is_empty() {
+                    break;
+                }
+                self.starts[rows] = skip_breaks(line.end) as u32;
+                taken += last + 1;
             }
         }
         let next = text.len().min(self.starts[rows] as usize);
         self.starts.truncate(rows);
-        self.next = next;
+        (self.next, self.fields) = (next, rows * width);
 
-        let rest = &ends[rows * width..];
+        let rest = &ends[taken..];
         if let Some(last) = rest.iter().position(ends_row) {
             let end = rest[last] as usize;
-            // A line of spaces is blank. The next call goes on after it.
-            if last == 0 && text[next..end].trim_ascii().is_empty() {
-                self.next = skip_breaks(end);
-                return None;
-            }
             let fields = if last == 0 { "field" } else { "fields" };
             let reason = format!("the row has {} {fields}, but the header has {width}", last + 1);
             let field = Some(width.min(last + 1));

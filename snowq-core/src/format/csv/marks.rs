@@ -3,9 +3,10 @@
 //! A worker marks its chunk before it knows whether the chunk starts inside quotes. A wrong start
 //! seldom matters past the next quote, so the true one is followed only until the two agree.
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Simd, dispatch};
 
 use super::masks::{Dialect, LANES, Lanes, QuoteState, is_break};
+use crate::simd::level;
 
 /// The bytes between two records of the quote state.
 const STRETCH: usize = 64 * LANES;
@@ -106,12 +107,14 @@ impl Marks {
         stretches.find_map(|(at, stretch)| Some(at * STRETCH + stretch.trailing? as usize))
     }
 
-    /// The offset after the last `newline` of `text` that is outside quotes.
+    /// The offset after the last line of `text` that ends outside quotes: in a `newline`, or in
+    /// other breaks that no `newline` follows.
     pub fn rows_end(&self, text: &[u8], newline: u8) -> Option<usize> {
         let among_breaks = |first: usize| {
             let breaks = text[first..].iter().take_while(|&&byte| is_break(byte)).count();
-            let last = text[first..][..breaks].iter().rposition(|&byte| byte == newline)?;
-            Some(first + last + 1)
+            let last = text[first..][..breaks].iter().rposition(|&byte| byte == newline);
+            let are_all = breaks > 0 && first + breaks < text.len();
+            last.map(|last| first + last + 1).or(are_all.then_some(first + breaks))
         };
         for (at, word) in self.words(text.len()).iter().enumerate().rev() {
             let mut row_ends = word.row_ends;
@@ -128,7 +131,7 @@ impl Marks {
 
 /// Overwrites the front of `words` with the marks of one stretch.
 fn mark(text: &[u8], dialect: Dialect, state: QuoteState, words: &mut [Word]) -> Stretch {
-    dispatch!(Level::new(), simd => mark_with(simd, text, dialect, state, words))
+    dispatch!(level(), simd => mark_with(simd, text, dialect, state, words))
 }
 
 #[inline(always)]

@@ -51,7 +51,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use snowq_plan::Schema;
 
-pub(super) use self::fault::excerpt;
+pub(crate) use self::fault::excerpt;
 use self::guess::Guess;
 use self::header::Header;
 pub use self::options::Interface;

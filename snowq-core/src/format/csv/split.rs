@@ -17,7 +17,7 @@ use crate::format::input::Input;
 use crate::{Error, Result};
 
 /// The longest row. With the largest chunk, it keeps every offset in a block within a `u32`.
-pub(super) const MAX_ROW_BYTES: usize = 1 << 30;
+const MAX_ROW_BYTES: usize = 1 << 30;
 /// The bytes on each side of a block's rows, so that a field can be loaded as whole words.
 const PADDING: usize = 64;
 /// The room before a chunk for the start of its first row. A longer start moves the chunk.

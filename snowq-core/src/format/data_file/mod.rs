@@ -85,7 +85,14 @@ impl RawDataFile {
 
     pub(super) fn of(inputs: Inputs, format: FileFormat) -> Result<Self> {
         let path = inputs.path().into();
-        let parts = inputs.into_iter().map(|input| format.open(input)).collect::<Result<_>>()?;
+        let open = |input| {
+            let part = format.open(input)?;
+            match part.listed().and_then(|columns| names::too_many(columns.len())) {
+                Some(reason) => Err(part.input().fault(None, reason)),
+                None => Ok(part),
+            }
+        };
+        let parts = inputs.into_iter().map(open).collect::<Result<_>>()?;
         Ok(RawDataFile { format, path, parts })
     }
 

@@ -6,8 +6,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, Simd, dispatch};
-use foldhash::fast::RandomState;
+use fearless_simd::{Simd, dispatch};
 use hashbrown::HashMap;
 
 use super::chunk::Chunk;
@@ -61,7 +60,7 @@ struct Key {
 /// One worker's parser. It numbers keys from 0, in the order that it learns of them.
 pub(super) struct Parser {
     keys: Vec<Key>,
-    numbers: HashMap<String, usize, RandomState>,
+    numbers: HashMap<String, usize, crate::hash::Fast>,
     /// What lines have started with.
     openings: Vec<Link>,
     /// Counts the passes over lines, so that a key which one meets twice is noticed.
@@ -105,7 +104,7 @@ impl Parser {
     ) -> (&'a str, Option<Fault>) {
         let (bytes, mut at, mut fault) = (&chunk.bytes[..], chunk.lines.start, None);
         self.starts.clear();
-        dispatch!(Level::new(), simd => while at < chunk.lines.end && self.starts.len() < limit {
+        dispatch!(crate::simd::level(), simd => while at < chunk.lines.end && self.starts.len() < limit {
             let row = self.starts.len();
             if let Some(next) = self.follow(simd, bytes, at, row, &mut member) {
                 self.starts.push(std::mem::replace(&mut at, next));

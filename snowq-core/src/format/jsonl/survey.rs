@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
 use super::chunk::{self, Chunk};
@@ -18,7 +17,7 @@ use crate::format::csv::spelling::{
 use crate::format::data_file::FileColumn;
 
 /// The most keys that a survey holds.
-pub(super) const MAX_KEYS: usize = 1 << 16;
+pub(super) const MAX_KEYS: usize = snowq_plan::definition::MAX_COLUMNS;
 
 /// The rows that are parsed before their UTF-8 is checked.
 const ROWS: usize = 256;
@@ -115,7 +114,7 @@ pub(super) fn keys(
 /// What the workers of one pass over a file share.
 #[derive(Default)]
 struct Findings {
-    keys: HashMap<String, Seen, RandomState>,
+    keys: HashMap<String, Seen, crate::hash::Fast>,
     has_rows: bool,
     /// The first, of the chunks that have been read.
     fault: Option<Fault>,

@@ -21,7 +21,7 @@ const UNSEEN: u32 = u32::MAX;
 pub struct Indexer {
     pub indices: Buffer<u32>,
     direct: Vec<u32>,
-    hashed: HashMap<i64, u32, foldhash::fast::RandomState>,
+    hashed: HashMap<i64, u32, crate::hash::Fast>,
 }
 
 /// Whether to give up, having found so many `distinct` values among the first `seen`.

@@ -8,9 +8,9 @@ use snowq_plan::template::{self, Argument, Piece, Spec};
 use snowq_plan::{Type, time};
 
 use super::Prepared;
+use super::growth::grow;
 use crate::data::{Array, Column};
-use crate::kernels::operands::write_marks;
-use crate::kernels::{Marking, Operands};
+use crate::kernels::Operands;
 
 /// Writes the operands after the first into the holes of a checked template.
 #[derive(Clone)]
@@ -25,27 +25,18 @@ impl Format {
 impl Prepared for Format {
     fn run(&mut self, operands: &Operands<'_>, out: &mut Array) -> bool {
         let values = &operands.columns[1..];
-        let marks = Vec::from_iter(values.iter().filter_map(|column| column.nulls()));
-        let mark = |row: usize| marks.iter().fold(0, |all, marks| all | marks[row]);
-        let (codes, strings) = out.reset_text();
-        let mut text = String::new();
-        codes.values.extend_with(operands.rows, |row| {
-            if mark(row) != 0 {
-                return 0;
-            }
-            text.clear();
+        grow(operands, out, |row, most, text| {
             for piece in &*self.0 {
                 match piece {
-                    Piece::Text(piece) => text += piece,
-                    Piece::Hole(Argument::At(at), spec) => write(values[*at], row, spec, &mut text),
+                    _ if text.len() > most => break,
+                    Piece::Text(piece) => *text += piece,
+                    Piece::Hole(Argument::At(at), spec) => write(values[*at], row, spec, text),
                     Piece::Hole(Argument::Named(_), _) => {
                         unreachable!("the checker allows no name")
                     }
                 }
             }
-            strings.push(&text)
-        });
-        write_marks(operands, out, Marking::Inherited, mark)
+        })
     }
 
     fn fork(&self) -> Box<dyn Prepared> {

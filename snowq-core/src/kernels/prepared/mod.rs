@@ -1,7 +1,9 @@
 //! Kernels that keep something from one batch to the next, such as a compiled pattern.
 
 mod format;
+pub(crate) mod growth;
 mod regex;
+mod replace;
 
 use snowq_plan::{Expr, Function, Value};
 
@@ -28,6 +30,7 @@ pub(crate) fn prepare(
     };
     match function.scalar {
         "format" => Box::new(format::Format::new(&text(0).unwrap_or_default())),
+        "replace" => Box::new(replace::Replace),
         "regex" | "checked_regex" => Box::new(regex::Matcher::new(text(1).as_deref())),
         other => unreachable!("the table of signatures has no prepared `{other}`"),
     }

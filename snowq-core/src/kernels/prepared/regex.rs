@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use regex::Regex;
+use snowq_plan::definition::MAX_PATTERN;
 
 use super::Prepared;
 use crate::data::Array;
@@ -22,7 +23,9 @@ pub struct Matcher {
 impl Matcher {
     pub fn new(constant: Option<&str>) -> Self {
         let mut matcher = Matcher::default();
-        constant.map(|pattern| matcher.place(pattern));
+        constant
+            .filter(|pattern| pattern.len() <= MAX_PATTERN)
+            .map(|pattern| matcher.place(pattern));
         matcher
     }
 
@@ -47,6 +50,9 @@ impl Prepared for Matcher {
         let mut last = (-1, 0);
         compute_once(operands, out, Marking::Always, |row| {
             texts.at(row).zip(codes.at(row)).call(|(text, code)| {
+                if patterns.span(code).len() > MAX_PATTERN {
+                    return Lane::or_fault(None, Fault::TooLong);
+                }
                 if code != last.0 {
                     last = (code, self.place(patterns.get(code)));
                 }

@@ -5,6 +5,7 @@
 
 use memchr::memmem::Finder;
 use smallvec::{SmallVec, smallvec};
+use snowq_plan::definition::MAX_PATTERN;
 
 use crate::kernels::Pattern;
 
@@ -15,7 +16,12 @@ pub struct Like<'a> {
     last: Option<&'a str>,
 }
 
+/// The same, of a pattern that the checker knows to be short enough.
+pub type CheckedLike<'a> = Like<'a>;
+
 impl<'a> Pattern<'a> for Like<'a> {
+    const LONGEST: usize = MAX_PATTERN;
+
     fn new(pattern: &'a str) -> Self {
         let mut pieces = pattern.split('%');
         let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());

@@ -17,7 +17,7 @@ mod text;
 mod time;
 
 pub use compare::*;
-pub use like::Like;
+pub use like::{CheckedLike, Like};
 pub use logic::*;
 pub use math::*;
 pub use numbers::*;

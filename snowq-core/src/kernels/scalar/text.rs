@@ -91,22 +91,6 @@ fn recased(
     })
 }
 
-#[inline(always)]
-pub fn replace(text: &str, from: &str, to: &str) -> Written<impl FnOnce(&mut String)> {
-    Written(move |out: &mut String| {
-        let mut done = 0;
-        let swap = |(start, found): (usize, &str)| {
-            out.extend([&text[done..start], to]);
-            done = start + found.len();
-        };
-        match *from.as_bytes() {
-            [byte] => text.match_indices(char::from(byte)).for_each(swap),
-            _ => text.match_indices(from).for_each(swap),
-        }
-        *out += &text[done..];
-    })
-}
-
 pub struct Contains<'a>(Finder<'a>);
 
 impl<'a> Pattern<'a> for Contains<'a> {

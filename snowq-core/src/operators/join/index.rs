@@ -151,7 +151,7 @@ struct Table<K> {
     keys: K,
     /// 0, or 32 bits of a key's hash above its id. The length is a power of two.
     slots: Buffer<u64>,
-    hasher: foldhash::quality::RandomState,
+    hasher: crate::hash::Mixed,
 }
 
 /// The bits of a hash that a slot keeps. The top one is set, so that the slot is not 0.
@@ -189,7 +189,7 @@ fn each_hash<K: Keys, S>(
 
 impl<K: Keys> Hashed<K> {
     fn index(ctx: &ExecutionContext, keys: K, valid: &[u64]) -> Result<Indexed> {
-        let (len, hasher) = (keys.count(), foldhash::quality::RandomState::default());
+        let (len, hasher) = (keys.count(), crate::hash::Mixed::default());
         // A table that fits the cache anyway can afford to be emptier, and so to collide less.
         let mut slots = ctx
             .stop()

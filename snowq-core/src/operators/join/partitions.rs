@@ -8,7 +8,6 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use foldhash::quality::RandomState;
 use snowq_plan::Schema;
 
 use super::Join;
@@ -31,7 +30,7 @@ pub(super) struct Side {
     spool: Arc<Spool>,
     keys: Vec<usize>,
     /// The same for both sides.
-    hasher: RandomState,
+    hasher: crate::hash::Mixed,
     blocks: Mutex<Vec<Vec<Block>>>,
 }
 
@@ -40,7 +39,7 @@ impl Side {
         ctx: &ExecutionContext,
         input: &dyn Operator,
         keys: &[usize],
-        hasher: &RandomState,
+        hasher: &crate::hash::Mixed,
     ) -> Self {
         let (spool, blocks) = (Arc::new(Spool::of(ctx, input)), Mutex::default());
         Side { spool, keys: keys.to_vec(), hasher: hasher.clone(), blocks }
