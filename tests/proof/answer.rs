@@ -133,7 +133,7 @@ fn has_step(chain: &Chain, test: fn(&StepKind) -> bool) -> bool {
     })
 }
 
-fn words(fault: Fault) -> &'static str {
+pub fn words(fault: Fault) -> &'static str {
     match fault {
         Fault::Overflow => "integer overflow",
         Fault::DivisionByZero => "integer division by zero",
