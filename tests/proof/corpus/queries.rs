@@ -318,6 +318,9 @@ corpus! {
     } => r#"select flag, count(distinct kind) as kinds, count(distinct x) as xs,
             count(distinct n) filter (id > 5) as "some", count(*) as rows, min(note) as low from t group by flag"#
 
+    an_aggregate_of_none_is_an_int64 { t.aggregate(ids = count_distinct(id), top = max(None)) }
+        => "select count(distinct id) as ids, max(null::bigint) as top from t"
+
     nothing_is_distinct { t.filter(id < 0).aggregate(kinds = count_distinct(kind), s = sum(id)) }
         => "select count(distinct kind) as kinds, sum(id)::bigint as s from t where id < 0"
 

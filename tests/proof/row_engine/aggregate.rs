@@ -90,6 +90,7 @@ impl Aggregate {
         match self.kind {
             Kind::Count | Kind::CountDistinct => Type::Int64,
             Kind::Avg | Kind::Variance | Kind::Stddev | Kind::Corr | Kind::Quantile => Type::Double,
+            _ if self.argument.ty == Type::Null => Type::Int64,
             Kind::Sum | Kind::Min | Kind::Max | Kind::First | Kind::Last => self.argument.ty,
         }
     }

@@ -33,7 +33,11 @@ pub fn variance(values: &[Value]) -> f64 {
 
 pub fn correlation(x: &[Value], y: &[Value]) -> f64 {
     let (x, y) = (deviations(x), deviations(y));
-    dot(&x, &y) / dot(&x, &x).sqrt() / dot(&y, &y).sqrt()
+    let spreads = [dot(&x, &x), dot(&y, &y)];
+    if spreads.iter().any(|spread| *spread == 0.0 || spread.is_infinite()) {
+        return f64::NAN;
+    }
+    dot(&x, &y) / spreads[0].sqrt() / spreads[1].sqrt()
 }
 
 pub fn quantile(mut values: Vec<Value>, q: &Value) -> f64 {

@@ -202,7 +202,10 @@ impl Place {
         }
         for &at in columns {
             self.is_read[at] = true;
-            let is_new_page = is_alone || !self.cursors[at].is_open();
+            if is_alone || !self.cursors[at].is_open() {
+                self.cursors[at].open().map_err(|damage| task.damaged(at, damage))?;
+                task.count_pages()?;
+            }
             let (range, out) = ((rows.start, rows.len()), &mut self.stretch.columns_mut()[at]);
             match self.cursors[at].read(range, picked, &mut self.scratch, out) {
                 Ok(Err(Misfit { row, reason })) if row < len => {
@@ -214,9 +217,6 @@ impl Place {
                 }
                 Ok(_) => {}
                 Err(damage) => return Err(task.damaged(at, damage)),
-            }
-            if is_new_page {
-                task.count_pages()?;
             }
         }
         if len < self.stretch.physical_len() {
