@@ -49,7 +49,15 @@ pub fn check(query: &Query) {
     let rewrites = [Rewrites::On, if traits.may_skip { Rewrites::On } else { Rewrites::Off }];
     for ((built, result), rewrites) in built.iter().zip(results).zip(rewrites) {
         let slack = if traits.rounds { 1e-9 * magnitude(answer) } else { 0.0 };
-        if let Err(difference) = answer.check(result, rewrites, |_| slack) {
+        // A key, a least or a greatest value may be either zero, and dividing by it shows which.
+        let is_open = |difference: &String| {
+            traits.shows_sign
+                && answer.has_loose_zeros
+                && (difference.contains("inf") || difference.contains("-0"))
+        };
+        if let Some(difference) =
+            answer.check(result, rewrites, |_| slack).err().filter(|it| !is_open(it))
+        {
             panic!("{difference}\n{}", built.explain());
         }
     }
@@ -99,6 +107,8 @@ struct Traits {
     /// The order of its additions moves the last digits of a result.
     rounds: bool,
     may_skip: bool,
+    /// Something can tell `-0.0` from `0.0`.
+    shows_sign: bool,
     /// The calls that can multiply the length of a text.
     growths: usize,
     is_unsupported: bool,
@@ -168,6 +178,7 @@ impl Traits {
                 name,
                 "first" | "last" | "lag" | "lead" | "row_number" | "cum_sum" | "rows"
             );
+        self.shows_sign |= matches!(name, "div" | "powi" | "powf" | "format");
         self.growths += usize::from(matches!(name, "format" | "replace"));
         self.rounds |= matches!(
             name,

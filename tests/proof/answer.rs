@@ -24,7 +24,7 @@ pub struct Answer {
     pub rows: Result<Rows, Failure>,
     is_ordered: bool,
     /// A key, a least or a greatest value may be either of two equal zeros.
-    has_loose_zeros: bool,
+    pub has_loose_zeros: bool,
 }
 
 pub fn definition(text: &str) -> Query {

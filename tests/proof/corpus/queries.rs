@@ -217,6 +217,8 @@ corpus! {
     } => r#"select coalesce("at" = day, false) as same, coalesce("at" < day, false) as before,
             coalesce("at", day) as either from t where "at" < date '9999-12-31'"#
 
+    the_last_date_is_no_timestamp { t.select(earlier = day - hours(20)) } => TimeOutOfRange
+
     past_the_last_date { t.select(next = day + days(1)) } => TimeOutOfRange
 
     not_a_leap_year { t.select(leap = date(2003 + id, 2, 29)) } => NoSuchDate

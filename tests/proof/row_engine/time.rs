@@ -93,6 +93,8 @@ fn shift(
 
 fn advance(arguments: &[Value], seconds: i64) -> Outcome {
     let [value, Int64(count)] = arguments else { panic!("{arguments:?}") };
+    // A Date becomes a Timestamp first, which the last day cannot.
+    store(civil(value), Type::Timestamp)?;
     let length = SignedDuration::from_secs(count.saturating_mul(seconds));
     store(civil(value).checked_add(length).or(Err(Fault::TimeOutOfRange))?, Type::Timestamp)
 }
