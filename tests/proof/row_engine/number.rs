@@ -51,6 +51,7 @@ fn round_real(x: f64, digits: i128) -> f64 {
     let unit: f64 = format!("1e{}", digits.abs()).parse().unwrap();
     match if digits < 0 { x / unit } else { x * unit } {
         units if !units.is_finite() || units.abs() >= 2f64.powi(52) => x,
+        units if units.round() == 0.0 => units.round(),
         units if digits < 0 => units.round() * unit,
         units => units.round() / unit,
     }
