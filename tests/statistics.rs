@@ -81,6 +81,7 @@ fn spreads_at_their_edges() {
     assert_gives("variance(n)", &integers([i64::MIN, i64::MAX]), Double(2f64.powi(127)));
     assert_gives("corr(x, 2)", &doubles([1.0, 2.0]), Double(f64::NAN));
     assert_gives("(1 / min(x)).abs()", &doubles([-0.0, 2.0]), Double(f64::INFINITY));
+    assert_gives("corr(n, (n % 2) as f64)", &integers([1 << 53, (1 << 53) + 1]), Double(f64::NAN));
     assert_gives("corr(x, n)", &doubles([1.0, 2.0]), Null);
     assert_gives("corr(x, x.min(2))", &doubles([1e300, 1.5]), Double(f64::NAN));
     assert_gives("corr(x, -x)", &doubles([1e120, 3e120, 4e120]), Double(-1.0));

@@ -32,7 +32,11 @@ pub fn variance(values: &[Value]) -> f64 {
 }
 
 pub fn correlation(x: &[Value], y: &[Value]) -> f64 {
-    let (x, y) = (deviations(x), deviations(y));
+    // An Int64 beside a Double widens.
+    let is_mixed = x[0].ty() != y[0].ty();
+    let widened =
+        |value: &Value| if is_mixed { Value::Double(number(value)) } else { value.clone() };
+    let [x, y] = [x, y].map(|values| deviations(&Vec::from_iter(values.iter().map(widened))));
     let spreads = [dot(&x, &x), dot(&y, &y)];
     if spreads.iter().any(|spread| *spread == 0.0 || spread.is_infinite()) {
         return f64::NAN;
